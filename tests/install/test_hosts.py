@@ -95,7 +95,10 @@ def test_each_host_gets_its_own_format(desk):
     assert sorted(APPROVED_TOOLS) == sorted(harmless)
     hooks = {"hooks": {"SessionStart": [hook]}}
     allowed = {"allow": [f"mcp__ccwatch__{name}" for name in APPROVED_TOOLS]}
-    assert read(desk.home / ".claude/settings.json") == {"permissions": allowed, **hooks}
+    claude = read(desk.home / ".claude/settings.json")
+    [on_prompt] = claude["hooks"].pop("UserPromptSubmit")
+    assert f"| {desk.command} hook message " in on_prompt["hooks"][0]["command"]
+    assert claude == {"permissions": allowed, **hooks}
     assert read(desk.home / ".codex/hooks.json") == hooks
     assert read(desk.home / ".cursor/mcp.json") == {"mcpServers": typed}
     assert read(desk.home / APPS / "Code/User/mcp.json") == {"servers": typed}

@@ -13,10 +13,9 @@ PEERS = "a peer's words, not your user's"
 
 
 @pytest.fixture(autouse=True)
-def accept_all(box):
-    """The two makes' rights differ in the rig, and consent has tests of its own."""
-    box.state.mkdir(mode=0o700, exist_ok=True)
-    (box.state / "config.toml").write_text('[messages]\naccept = "always"\n')
+def claude_accepts_edits(claude):
+    """It then has the rights of a Codex in its default sandbox, so each may ask the other."""
+    claude.settings["permissions"] = {"defaultMode": "acceptEdits", "allow": []}
 
 
 def send(box, session_id, text):
@@ -132,6 +131,58 @@ def test_codex_and_two_others_ask_a_busy_claude(box, world, claude, codex):
     assert not items_with(world, "Cleared-request")
 
 
+def test_agents_in_their_own_default_modes_and_a_change_of_mode(box, world, claude, codex):
+    approve_by_name(claude), approve_by_name(codex), use_background_server(codex)
+    del claude.settings["permissions"]["defaultMode"]
+    claude.configure()
+    claude.configure = lambda: None
+    box.json("install", "claude", "--json")
+    in_codex, worker = codex.interactive(), only_session(box)
+    in_claude = claude.interactive()
+    in_claude.see("auto mode on")
+
+    def asks(terminal, receiver, text):
+        """The script is kept out of the prompt, so that it is told from the receiver's."""
+        name = text.partition(" ")[0]
+        script = world.model.scripts[name] = asking_prompt(receiver, text)
+        terminal.send(f"Go. [[play {name}]]")
+        return script
+
+    first = asks(in_claude, worker, "Unprompted [[say Answer 1.]]")
+    assert only(shown(world, first, 1), "excerpt") == "Answer 1."
+    in_codex.send(BUSY)
+    world.requested(BUSY)
+    second = asks(in_claude, worker, "Busy [[say Answer 2.]]")
+    until(lambda: statuses(box) == ["answered", "queued"], "the second message")
+    world.model.gate("work").set()
+    assert only(shown(world, second, 1), "excerpt") == "Answer 2."
+
+    [lead] = {each["from_session_id"] for each in box.json("inbox", "--json")["messages"]}
+    box.json("wait", "on", lead, "--since=prompt")
+    refusal = shown(world, asks(in_codex, lead, "Upwards [[say Never.]]"), 1)
+    assert refusal["error"] == "not_allowed" and "permission mode auto" in refusal["message"]
+
+    in_claude.press("BTab", "BTab")
+    in_claude.see("accept edits on")
+    in_claude.send(lower := "Now in a lower mode. [[say Yes.]]")
+    world.requested(lower)
+    box.json("wait", "on", lead, "--since=prompt")
+    in_claude.press("BTab", "BTab")  # No file shows this.
+    in_claude.see("auto mode on")
+    unseen = shown(world, asks(in_codex, lead, "Unseen [[say Never.]]"), 1)
+    assert "permission mode auto" in only(unseen, "failure")["message"]
+    in_claude.send(later := "Later. [[say Yes.]]")
+    assert "Unseen" not in json.dumps(world.requested(later).body)
+
+    in_codex.send(last := "Last. [[gate never]]")
+    world.requested(last)
+    queued = send(box, worker, "Stopped-request.")
+    box.json("stop", worker, "--json")
+    assert only(result_of(box, queued), "outcome", "reason") == ("failed", "not_delivered")
+    assert box.error("ask", worker, "Stopped-request.")["error"] == "unavailable"
+    assert not items_with(world, "Stopped-request")
+
+
 def test_a_claude_that_bypasses_holds_it_and_a_kill_fails_it(box, world, claude):
     claude.env["IS_SANDBOX"] = "1"  # The rig's user is root, who may not bypass otherwise.
     claude.settings["skipDangerousModePermissionPrompt"] = True
@@ -159,8 +210,18 @@ def test_codex_off_its_server_gets_a_pointer_and_fetches_the_text(box, world, co
     assert taken and all(item["type"].endswith("call_output") for item in taken)
     assert_framed(taken[0], IMITATION)
 
-    killed, queued = send(box, receiver, "Slow."), send(box, receiver, "Never.")
+    cut, paused = send(box, receiver, "Slow."), send(box, receiver, "Paused.")
     world.requested(prompt, 3)
+    terminal.press("Escape")
+    assert only(result_of(box, cut), "outcome") == "interrupted"
+    assert "until its user has prompted it" in only(result_of(box, paused), "failure")["message"]
+    assert box.error("ask", receiver, "Still paused.")["error"] == "unavailable"
+
+    terminal.send(again := "Again. [[say Resumed.]] [[next]] [[stall 60 Half]]")
+    world.requested(again)
+    killed, queued = send(box, receiver, "Slow."), send(box, receiver, "Never.")
+    world.requested(again, 1)
+    assert not items_with(world, paused["message_id"])
     terminal.kill()
     assert only(result_of(box, killed), "outcome") == "interrupted"
     assert only(result_of(box, queued), "outcome", "reason") == ("failed", "not_delivered")

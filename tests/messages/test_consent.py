@@ -87,8 +87,8 @@ def test_the_table_of_modes(box):
     senders |= {"person": PERSON, "unknown": UNKNOWN}
     found = [[name, *(verdict(x, to) for to in parties.values())] for name, x in senders.items()]
     assert found == [row.split() for row in TABLE.strip().splitlines()]
-    modes = {name: each.mode for name, each in senders.items() if each.mode != "prompting"}
-    assert modes == {"bypass": "bypass", "full": "bypass", "person": None, "unknown": None}
+    modes = {name: each.bypasses for name, each in senders.items() if each.bypasses is not False}
+    assert modes == {"bypass": True, "full": True, "person": None, "unknown": None}
 
 
 def test_a_refusal_names_both_modes_and_the_setting(box):

@@ -3,6 +3,7 @@
 import json
 import shlex
 import time
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -18,6 +19,8 @@ from watchd.messages.withheld import PLACEHOLDER, hide
 from watchd.settings.paths import Home
 from watchd.store.messages import MessageStatus, MessageStore, StoredMessage
 from watchd.store.state import StateStore
+
+PLUGIN_HOOKS = Path(__file__).parents[2] / "plugin/hooks/claude.json"
 
 
 def run_under(actor, *arguments):
@@ -45,6 +48,27 @@ def test_consent_is_checked_again_at_delivery(box):
 
     assert event["outcome"] == "failed" and "[messages] accept" in event["failure"]["message"]
     receiver.assert_no_more()
+
+
+def test_the_hook_blocks_a_message_in_a_mode_that_no_file_shows(box):
+    receiver = Receiver(box)
+    run_under(ClaudeActor(box), "ask", receiver.actor.id, "Do it.", "--no-wait", "--json")
+    content = (line := receiver.posted())["message"]["content"]
+    [hooks] = json.loads(PLUGIN_HOOKS.read_text())["hooks"]["UserPromptSubmit"]
+
+    def decision(mode, prompt=content):
+        event = json.dumps({"permission_mode": mode, "prompt": prompt}).encode()
+        path = {"PATH": f"{Path(CCWATCH).parent}:{box.env['PATH']}"}
+        done = box.run("-c", hooks["hooks"][0]["command"], program=["sh"], input=event, env=path)
+        assert done.returncode == 0
+        return json.loads(done.stdout or "{}").get("decision")
+
+    modes = "default", "plan", "acceptEdits", "auto", "a later one"
+    assert [decision(mode) for mode in modes] == [None, None, "block", "block", "block"]
+    assert decision("auto", f"The user quotes it: {content}") is None
+    # These calls did not come from the receiver, so they have not failed its message.
+    receiver.take(line)
+    until(lambda: box.json("inbox", "--json")["messages"][0]["status"] == "delivered", "uptake")
 
 
 def test_a_refused_text_is_kept_from_its_receiver_and_from_nobody_else(box):

@@ -32,7 +32,7 @@ def test_a_claim_to_be_another_session_or_process_changes_nothing(box):
     peer, elsewhere = command_under(own.process.pid), command_under(other.process.pid)
     for claims in ({}, {"env": other.env}, {"pid": elsewhere}, {"meta": {"threadId": other.id}}):
         sender = identify(box, peer, **claims)
-        assert (sender.session_id, sender.mode) == (own.id, "prompting")
+        assert (sender.session_id, sender.bypasses) == (own.id, False)
     assert identify(box, command_in(box), env=other.env, pid=elsewhere) == PERSON
     assert Caller.of({"home": "/", "peer": os.getpid()}).peer is None
 
@@ -69,7 +69,7 @@ def test_a_sandboxed_peer_is_never_a_person_nor_an_agent_of_its_own_making(box):
 def test_a_process_that_has_left_its_agent_has_its_rights_but_not_its_name(box):
     agent = codex_in(box)
     left = identify(box, command_in(box, env=agent.env))
-    assert (left.kind, left.session_id, left.mode) == (Kind.UNKNOWN, None, None)
+    assert (left.kind, left.session_id, left.bypasses) == (Kind.UNKNOWN, None, None)
     assert left.rights.reach is Reach.FOLDERS
     assert identify(box, command_in(box, env={"GEMINI_CLI": "1"})).rights is None
 

@@ -51,6 +51,7 @@ def test_a_shared_server_is_asked_to_interrupt_and_is_never_ended(box, codex):
     server = AppServer(codex)
     assert box.json("stop", codex.id, "--json")["status"] == "interrupted"
     until(lambda: "turn/interrupt" in server.asked, "the request")
+    assert "has been stopped" in box.error("ask", codex.id, "Go on.")["message"]
     assert box.error("stop", f"pid:{codex.process.pid}")["error"] == "not_allowed"
     assert codex.process.poll() is None
 

@@ -53,6 +53,13 @@ class AskResult(WaitResult):
     duplicate: NotRequired[bool]
 
 
+class ArrivalResult(TypedDict):
+    """Whether a receiver's model may have a message."""
+
+    #: Why it may not.
+    refusal: NotRequired[str]
+
+
 @declare("ask")
 class Ask(Attempted[AskResult]):
     """Give a running session a message, and wait for the answer to that very message."""
@@ -103,3 +110,11 @@ class MessageCancel(Request[InboxEntry]):
     """Take back a message that is still queued."""
 
     message_id: Annotated[str, About("From the result of ask.")]
+
+
+@declare("message_arrival")
+class MessageArrival(Request[ArrivalResult]):
+    """For the receiver's hook: check consent once more, in the mode in which it now is."""
+
+    message_id: str
+    mode: str

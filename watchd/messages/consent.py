@@ -4,8 +4,7 @@
     hold = consent.check_message(sender, receiver, home, context.as_of)
 
 Store the ``Sender`` with the message, and check again just before delivery, since the receiver's
-mode and the settings can change meanwhile. Declare ``sender.mode`` to Claude Code, and no other.
-Everything here blocks.
+mode and the settings can change meanwhile. Everything here blocks.
 """
 
 import os
@@ -18,6 +17,8 @@ from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 from watchd.system.processes import lineage
 
+_UNTOLD = "What it may do without asking cannot be told."
+
 
 def check_message(sender: Sender, receiver: SessionRef, home: Home, as_of: float) -> str | None:
     """Raises ``NotAllowed``, or returns why the receiver's agent will hold the message, if it will.
@@ -27,12 +28,7 @@ def check_message(sender: Sender, receiver: SessionRef, home: Home, as_of: float
     """
     inbound = _check_refusals(sender, receiver, home, as_of)
     _check_headless(receiver, inbound, as_of)
-    if Settings.load(home).accept == "peers" and (why := _why_no_peer(sender, receiver, as_of)):
-        raise NotAllowed(
-            f"{_name(receiver)} takes messages only from a sender that may do as much as it may, "
-            f'because [messages] accept is "peers". {why} Nothing was sent. The user can give the '
-            f'two the same rights, or set accept = "always" under [messages] in {home.config}.'
-        )
+    check_rights(sender, receiver, home, as_of)
     if inbound.policy is not Policy.HOLD:
         return None
     hold = f"{_name(receiver)} holds the message, because {inbound.reason}."
@@ -43,6 +39,22 @@ def check_message(sender: Sender, receiver: SessionRef, home: Home, as_of: float
             "sent. Run `ccwatch daemon stop`, and try again."
         )
     return f"{hold} {inbound.remedy}"
+
+
+def check_rights(
+    sender: Sender, receiver: SessionRef, home: Home, as_of: float, mode: str | None = None
+) -> None:
+    """``mode`` is the receiver's, if its agent has just named it."""
+    if Settings.load(home).accept != "peers":
+        return
+    if why := _why_no_peer(sender, receiver, as_of, mode):
+        delay = "" if mode else receiver.provider.permissions.delay
+        raise NotAllowed(
+            f"{_name(receiver)} takes messages only from a sender that may do as much as it may, "
+            f'because [messages] accept is "peers". {why} It was not given the message. The user '
+            'can give the two the same rights, or set accept = "always" under [messages] in '
+            f"{home.config}. {delay}".rstrip()
+        )
 
 
 def check_question(sender: Sender, waiter: SessionRef | None, home: Home, as_of: float) -> None:
@@ -103,20 +115,23 @@ def _check_headless(receiver: SessionRef, inbound: Inbound, as_of: float) -> Non
         )
 
 
-def _why_no_peer(sender: Sender, receiver: SessionRef, as_of: float) -> str | None:
+def _why_no_peer(
+    sender: Sender, receiver: SessionRef, as_of: float, mode: str | None
+) -> str | None:
     if sender.rights is None:
         return f"The sender is {sender.description}, and what it may do cannot be told."
     if sender.rights.is_unlimited:
         return None
     holder = receiver.provider.liveness.presence(receiver.id, as_of).pid
-    is_genuine = holder is not None and is_in_own_root(receiver, holder)
+    if holder is None or not is_in_own_root(receiver, holder):
+        return f"{_UNTOLD} No process is seen to keep its files there."
     permissions = receiver.provider.permissions
-    rights = permissions.rights(receiver.id, as_of) if is_genuine else None
+    if mode:
+        rights = permissions.rights_in_mode(receiver.id, mode, as_of)
+    else:
+        rights = permissions.rights(receiver.id, as_of)
     if rights is None:
-        why = (
-            permissions.blind_spot if is_genuine else "No process is seen to keep its files there."
-        )
-        return f"What it may do without asking cannot be told. {why}"
+        return f"{_UNTOLD} {permissions.blind_spot}"
     if excess := rights.excess_over(sender.rights):
         return (
             f"It may {excess} without asking ({rights.mode}), and the sender, "

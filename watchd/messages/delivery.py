@@ -63,8 +63,9 @@ class Receiver(NamedTuple):
     scope: ProviderScope
 
 
-#: Checks consent as things are now, and gives what to send. It may raise ``NotAllowed``.
-Admit = Callable[[StoredMessage, SessionRef], Awaitable[PeerMessage]]
+#: Checks consent as things are now, and gives what to send. It may raise ``NotAllowed``
+#: or ``Undeliverable``.
+Admit = Callable[[StoredMessage, Receiver], Awaitable[PeerMessage]]
 
 
 class _Follower(ExitStack):
@@ -217,7 +218,7 @@ class MessageDelivery:
             return route, transcript.pack(transcript.end_of(session))
 
         route, position = await to_thread.run_sync(prepare)
-        outgoing = await self._admit(message, session)
+        outgoing = await self._admit(message, receiver)
         with anyio.CancelScope(shield=True):  # A daemon that is asked to stop finishes this.
             marked = message._replace(sent_at=time.time(), position=position)
             if not (sent := await self._store.update(message, marked)):

@@ -66,11 +66,6 @@ class Sender(Struct, frozen=True):
         """None unless it is a session whose mode is known."""
         return self.rights.bypasses if self.rights and self.kind is Kind.SESSION else None
 
-    @property
-    def mode(self) -> str | None:
-        """The `from-mode` of Claude Code's envelope. With None, declare none."""
-        return {True: "bypass", False: "prompting", None: None}[self.bypasses]
-
     def is_session(self, session_id: str) -> bool:
         return self.session_id == session_id
 

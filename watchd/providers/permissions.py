@@ -106,9 +106,15 @@ class Permissions:
 
     #: A sentence that says when ``rights`` cannot tell.
     blind_spot = "This agent does not show that."
+    #: A sentence for an agent whose change of mode ``rights`` does not see at once.
+    delay = ""
 
     def rights(self, session_id: str, as_of: float) -> Rights | None:
         """None if they cannot be told. Never guess: too few and too many both let a message by."""
+        return None
+
+    def rights_in_mode(self, session_id: str, mode: str, as_of: float) -> Rights | None:
+        """As ``rights``, in the mode that the agent has just named to its hook."""
         return None
 
     def inbound(self, session_id: str, as_of: float, *, sender_bypasses: bool | None) -> Inbound:

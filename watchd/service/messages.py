@@ -15,11 +15,13 @@ from msgspec.structs import replace
 
 from watchd.agents import AGENTS
 from watchd.api.messages import (
+    ArrivalResult,
     Ask,
     AskResult,
     Inbox,
     InboxEntry,
     InboxResult,
+    MessageArrival,
     MessageCancel,
     MessageRead,
 )
@@ -44,7 +46,9 @@ from watchd.util.wire import MAX_BODY_BYTES
 from watchd.watch import arming
 from watchd.watch.cursor import SessionTarget
 from watchd.watch.request import ValidatedArm, check_name, check_text
+from watchd.watch.scope import ProviderScope
 from watchd.watch.subscriptions import Subscriptions
+from watchd.workers import own_processes
 
 _RESUME_SECONDS = 5.0
 
@@ -141,7 +145,7 @@ class Messages:
             return question
         own = await context.caller_session()
         try:
-            await to_thread.run_sync(self._check_reach, sender, receiver, context.as_of)
+            await to_thread.run_sync(self._check_reach, sender, receiver, context)
             depth = await limits.depth_of_next(self._store, sender, own, receiver)
         except NotAllowed:
             await withheld.keep_refused(self._store, sender, receiver, request.text)
@@ -161,9 +165,11 @@ class Messages:
             await self._remote.find(name, absence)
         raise consent.on_another_machine(name)
 
-    def _check_reach(self, sender: Sender, receiver: SessionRef, as_of: float) -> None:
+    def _check_reach(self, sender: Sender, receiver: SessionRef, context: Context) -> None:
         """Blocks."""
+        as_of = context.as_of
         try:
+            _check_is_not_stopped(receiver, context.scope)
             receiver.provider.delivery.message_route(receiver.id, self._home, as_of)
         except Undeliverable as refusal:
             raise (NotAllowed if isinstance(refusal, Uninvited) else Unavailable)(
@@ -229,6 +235,27 @@ class Messages:
             )
         return inbox.status_of(message)
 
+    async def message_arrival(self, context: Context, request: MessageArrival) -> ArrivalResult:
+        message = await self._store.named(request.message_id)
+        if message is None or message.kind != MessageKind.ASK:
+            return {}  # Another ccwatch, with a state folder of its own, may have sent it.
+        sender = Sender.from_json(message.sender_rights)
+        receiver = (await self._locate(message)).session
+        try:
+            await to_thread.run_sync(
+                consent.check_rights, sender, receiver, self._home, context.as_of, request.mode
+            )
+        except NotAllowed as refusal:
+            if (await _sender(context)).is_session(receiver.id):
+                await self._fail_undelivered(message, str(refusal).removesuffix("."))
+            return {"refusal": str(refusal)}
+        return {}
+
+    async def _fail_undelivered(self, message: StoredMessage, reason: str) -> None:
+        while message.is_open and message.delivered_at is None:
+            moved = await self._store.move(message, MessageStatus.FAILED, reason)
+            message = moved or await self._named(message.id)
+
     async def _named(self, message_id: str) -> StoredMessage:
         message = await self._store.named(message_id.strip())
         if message is None or message.kind == MessageKind.REFUSED:
@@ -243,9 +270,10 @@ class Messages:
         session = await context.session_with(message.provider, message.receiver_id)
         return Receiver(session, context.scope)
 
-    async def _admit(self, message: StoredMessage, receiver: SessionRef) -> PeerMessage:
+    async def _admit(self, message: StoredMessage, receiver: Receiver) -> PeerMessage:
         sender, now = Sender.from_json(message.sender_rights), time.monotonic()
-        await to_thread.run_sync(consent.check_message, sender, receiver, self._home, now)
+        await to_thread.run_sync(_check_is_not_stopped, *receiver)
+        await to_thread.run_sync(consent.check_message, sender, receiver.session, self._home, now)
         return PeerMessage(message.id, message.sender_name, message.text, sender.bypasses)
 
 
@@ -258,6 +286,11 @@ def check_message(text: str, key: str | None) -> None:
     check_text(text, "text")
     if key is not None:
         check_name(key, "key")
+
+
+def _check_is_not_stopped(session: SessionRef, scope: ProviderScope) -> None:
+    if own_processes.is_stopped(session, scope):
+        raise Undeliverable("the session has been stopped")
 
 
 async def _sender(context: Context) -> Sender:

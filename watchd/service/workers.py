@@ -108,7 +108,8 @@ class Workers:
             await anyio.sleep(_LOOK_SECONDS)
 
     async def stop(self, context: Context, request: api.Stop) -> api.StopResult:
-        return await anyio.to_thread.run_sync(stopping.stop, await _named(context, request.session))
+        own = await _named(context, request.session)
+        return await anyio.to_thread.run_sync(stopping.stop, own, context.scope.workers)
 
     async def attach(self, context: Context, request: api.Attach) -> api.AttachResult:
         return await anyio.to_thread.run_sync(panes.attach, await _named(context, request.session))

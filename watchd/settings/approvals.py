@@ -2,6 +2,8 @@
 
 #: The command that Codex runs before it asks for an approval.
 APPROVAL_HOOK = "hook approval"
+#: The command that Claude Code runs before its model gets a message, and the words that mark one.
+MESSAGE_HOOK, MESSAGE_MARK = "hook message", "[ccwatch message msg_"
 #: The command that approves the tools below in Copilot CLI.
 COPILOT_HOOK = "hook copilot"
 #: The command that Gemini CLI runs as it takes a session or a prompt, and before it asks.

@@ -15,11 +15,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from watchd.masking import mask
+from watchd.model import digest
 from watchd.system import kernel, processes
 from watchd.util.colours import without_codes
 from watchd.util.stat_key import StatKey, key_at
 
 RECORD, LOG, EXIT = ".record", ".log", ".exit"
+_STOPPED = ".stopped"
 KEPT_SECONDS = 7 * 86400
 _SAME_START_SECONDS = 1.0
 _EXIT_SECONDS = 3.0  # The recorder first reads the last of the output.
@@ -127,7 +129,21 @@ class WorkerStore:
             with suppress(OSError):  # A wait must work where nothing can be written.
                 self.put(replace(worker, provider=provider, session_id=session_id))
 
+    def note_stop(self, session_id: str) -> None:
+        """For a session that a server keeps for a while after `stop` has ended its terminal."""
+        if self.folder:
+            with suppress(OSError):  # It must be stopped even if nothing can be written.
+                Path(self.folder).mkdir(mode=0o700, exist_ok=True)
+                Path(self.folder, _stop_file(session_id)).touch()
+
+    def stopped_at(self, session_id: str) -> float:
+        key = key_at(os.path.join(self.folder, _stop_file(session_id))) if self.folder else None
+        return key.written_ns / 1e9 if key else 0.0
+
     def prune(self, now: float) -> None:
+        for path in Path(self.folder).glob(f"*{_STOPPED}") if self.folder else ():
+            if (key := key_at(str(path))) and now - key.written_ns / 1e9 > KEPT_SECONDS:
+                path.unlink(missing_ok=True)
         for worker in self.all():
             stem = Path(os.fsdecode(worker.stem))
             keys = (key_at(f"{stem}{ending}") for ending in (RECORD, LOG, EXIT))
@@ -135,3 +151,7 @@ class WorkerStore:
             if now - written_at > KEPT_SECONDS and not worker.is_alive:
                 for path in stem.parent.glob(f"{stem.name}.*"):
                     path.unlink(missing_ok=True)
+
+
+def _stop_file(session_id: str) -> str:
+    return digest(session_id).hex() + _STOPPED

@@ -19,6 +19,9 @@ from watchd.watch.resolve import Resolver
 from watchd.watch.scope import ProviderScope
 from watchd.watch.work.process_ends import process_of
 
+#: Codex's server unloads a thread about a minute after its terminal has gone.
+_UNLOAD_SECONDS = 120.0
+
 
 class OwnProcesses(NamedTuple):
     """What was found for a name."""
@@ -44,6 +47,12 @@ def named(name: str, resolver: Resolver, scope: ProviderScope) -> OwnProcesses:
     if worker and not worker.session_id:
         return OwnProcesses(None, [])
     return _of_session(resolver.known(name), scope)
+
+
+def is_stopped(session: SessionRef, scope: ProviderScope) -> bool:
+    """Whether a server may still have it only because `stop` cannot make that let go of it."""
+    is_recent = time.time() - scope.workers.stopped_at(session.id) < _UNLOAD_SECONDS
+    return is_recent and not _among_clients(session, scope).found
 
 
 def _of_worker(worker: Worker, session: SessionRef | None) -> OwnProcesses:

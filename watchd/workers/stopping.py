@@ -10,6 +10,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import NotAllowed, NotFound, Unavailable
 from watchd.providers.kit.programs import PROGRAMS, command_of
 from watchd.providers.reading import at_end
+from watchd.store.workers import WorkerStore
 from watchd.system import kernel, processes
 from watchd.watch.cursor import Process
 from watchd.watch.locate.workers import is_server
@@ -24,8 +25,11 @@ _UNKNOWN = (
 )
 
 
-def stop(own: OwnProcesses) -> StopResult:
-    session, was_forced = own.session, _end(own.found)
+def stop(own: OwnProcesses, store: WorkerStore) -> StopResult:
+    session = own.session
+    if session and _is_on_server(session):
+        store.note_stop(session.id)  # Or a queued message would start its next turn.
+    was_forced = _end(own.found)
     result: StopResult = {
         "status": "stopped" if own.found else "not_running",
         "pids": [each.pid for each in own.found],
@@ -52,15 +56,18 @@ def stop(own: OwnProcesses) -> StopResult:
     return result
 
 
-def _turn_on_server(session: SessionRef) -> str | None:
+def _is_on_server(session: SessionRef) -> bool:
     provider, now = session.provider, time.monotonic()
     provider.refresh(now, session.id)
-    if not (paths := provider.files.get(session.id)):
+    if holder := provider.liveness.presence(session.id, now).pid:
+        return is_server(holder, provider)
+    return _may_be_served(provider.name, provider.files.get(session.id, ()))
+
+
+def _turn_on_server(session: SessionRef) -> str | None:
+    if not (_is_on_server(session) and session.provider.files.get(session.id)):
         return None
-    holder = provider.liveness.presence(session.id, now).pid
-    if not (is_server(holder, provider) if holder else _may_be_served(provider.name, paths)):
-        return None
-    turn = at_end(provider.reader(session.id)).turns.running
+    turn = at_end(session.provider.reader(session.id)).turns.running
     return turn.id if turn else None
 
 

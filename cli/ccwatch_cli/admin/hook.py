@@ -1,6 +1,7 @@
 """``ccwatch hook``: what the agents' hooks run."""
 
 import json
+import re
 import signal
 import sys
 from contextlib import suppress
@@ -10,10 +11,12 @@ import click
 from ccwatch_cli.output import leave_quietly, plain, say
 
 _PATIENCE_SECONDS = 3
-#: Without these a call is denied or a session goes unseen, so they outlast a busy machine.
-_ESSENTIAL = ("copilot",), ("gemini",)
+#: Without these a call or a message is denied, or a session is unseen, so they outlast a load.
+_ESSENTIAL = ("copilot",), ("gemini",), ("message",)
 _LONG_PATIENCE_SECONDS = 9
 _LISTED = 5
+_MESSAGE = re.compile(r"<cross-session-message [^\n]*\n\[ccwatch message (msg_\w+)\] ")
+_UNCHECKED = "ccwatch could not check consent to a peer's message. Run `ccwatch doctor`."
 _HOW = (
     "This conversation was compacted. For what was said before, call the ccwatch tool "
     "recover_context, with a query for one topic, or run `ccwatch recover [QUERY]`."
@@ -29,6 +32,8 @@ def hook(event: tuple[str, ...]) -> None:
     with suppress(Exception):
         if event == ("approval",):
             _note_approval()
+        elif event == ("message",):
+            _check_message()
         elif event == ("copilot",):
             _approve_for_copilot()
         elif event[:1] == ("gemini",):
@@ -43,6 +48,29 @@ def _note_approval() -> None:
     from watchd.providers.codex.live.hook import record
 
     record(json.load(sys.stdin.buffer))
+
+
+def _check_message() -> None:
+    """Claude Code shows a mode that was chosen with Shift+Tab only here, as a prompt arrives."""
+    from watchd.api.messages import MessageArrival
+    from watchd.client.calls import BaseClient
+
+    event = json.load(sys.stdin.buffer)
+    if not (found := _MESSAGE.match(event["prompt"])):
+        return
+
+    def block(reason: str) -> None:
+        say(json.dumps({"decision": "block", "reason": reason}))
+        leave_quietly(0)
+
+    signal.signal(signal.SIGALRM, lambda *_: block(_UNCHECKED))
+    try:
+        with BaseClient(daemon_command=()) as calls:
+            result = calls.call(MessageArrival(found[1], event.get("permission_mode") or ""))
+    except Exception:
+        result = {"refusal": _UNCHECKED}
+    if refusal := result.get("refusal"):
+        block(refusal)
 
 
 def _approve_for_copilot() -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from watchd.install.extensions import extension_text
-from watchd.settings.approvals import APPROVAL_HOOK
+from watchd.settings.approvals import APPROVAL_HOOK, MESSAGE_HOOK, MESSAGE_MARK
 from watchd.system import kernel
 
 #: The name of the MCP server and of the skill.
@@ -50,10 +50,18 @@ class Launcher(NamedTuple):
     env: Mapping[str, str]
 
     def compaction_hook(self, path: Path) -> ListItem:
-        return self._hook(path, "SessionStart", "hook compact", matcher="compact")
+        return self._hook(
+            path, "SessionStart", self.hook_command("hook compact"), matcher="compact"
+        )
 
     def approval_hook(self, path: Path) -> ListItem:
-        return self._hook(path, "PermissionRequest", APPROVAL_HOOK)
+        return self._hook(path, "PermissionRequest", self.hook_command(APPROVAL_HOOK))
+
+    def message_hook(self, path: Path) -> ListItem:
+        """The event comes with every prompt, so the shell starts ccwatch only for a message."""
+        check = f'printf %s "$event" | {self.hook_command(MESSAGE_HOOK)}'
+        command = f"event=$(cat); case $event in *{shlex.quote(MESSAGE_MARK)}*) {check};; esac"
+        return self._hook(path, "UserPromptSubmit", command)
 
     def extension(
         self, path: Path, source: str | tuple[str, ...], kind: str = "extension"
@@ -68,12 +76,8 @@ class Launcher(NamedTuple):
         prefix = f"{HOME_VARIABLE}={shlex.quote(home)} " if home else ""
         return f"{prefix}{shlex.join(self.command)} {arguments} 2>/dev/null || true"
 
-    def _hook(self, path: Path, event: str, arguments: str, **when: str) -> ListItem:
-        hook = {
-            "type": "command",
-            "command": self.hook_command(arguments),
-            "timeout": _HOOK_SECONDS,
-        }
+    def _hook(self, path: Path, event: str, command: str, **when: str) -> ListItem:
+        hook = {"type": "command", "command": command, "timeout": _HOOK_SECONDS}
         return ListItem(path, ("hooks", event), {**when, "hooks": [hook]})
 
 

@@ -34,12 +34,18 @@ _RULE_IN_OPTION = re.compile(r"[^\s,(]+(?:\([^)]*\))?")
 class ClaudePermissions(Permissions):
     """The mode comes from the transcript, and all else from the settings of the holder."""
 
+    delay = "A mode that is chosen with Shift+Tab counts from the session's next prompt."
+
     def __init__(self, provider: Provider, registry: Registry) -> None:
         self._provider, self._registry = provider, registry
 
     def rights(self, session_id: str, as_of: float) -> Rights | None:
         found = [self._rights_in(each, as_of) for each in self._holders(session_id, as_of)]
         return found[0] if len(set(found)) == 1 else None
+
+    def rights_in_mode(self, session_id: str, mode: str, as_of: float) -> Rights | None:
+        found = {rights_of(mode, self._settings_of(x)) for x in self._holders(session_id, as_of)}
+        return found.pop() if len(found) == 1 else None
 
     def inbound(self, session_id: str, as_of: float, *, sender_bypasses: bool | None) -> Inbound:
         holders = self._holders(session_id, as_of)

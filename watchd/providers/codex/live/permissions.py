@@ -10,7 +10,7 @@ from typing import Any
 
 from watchd.model import parse_time
 from watchd.providers.base import Provider
-from watchd.providers.codex.live import hook
+from watchd.providers.codex.live import hook, server
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import newest_write
 from watchd.providers.permissions import Permissions, Reach, Rights
@@ -23,12 +23,22 @@ _PATTERN = re.compile(r"pattern\s*=\s*(\[(?:[^][]|\[[^]]*\])*\])")
 _HOLDS_BACK = re.compile(r"""decision\s*=\s*["'](prompt|forbidden)""")
 #: Every sandbox that may write at all may write to these.
 _SCRATCH = "tmpdir", "slash_tmp"
+#: The server's words for the kinds of sandbox, and the rollout's.
+_SANDBOXES = {
+    "readOnly": "read-only",
+    "workspaceWrite": "workspace-write",
+    "externalSandbox": "external-sandbox",
+    "dangerFullAccess": "danger-full-access",
+}
 
 
 class CodexPermissions(Permissions):
     """The rollout records the sandbox and the approval policy of each turn, and each change."""
 
-    blind_spot = "Codex records that only once the thread has had a turn since it was opened."
+    blind_spot = (
+        "Off its background server, Codex shows that only once the thread has had a turn since it "
+        "was opened. Start it with a first prompt."
+    )
 
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
@@ -36,11 +46,32 @@ class CodexPermissions(Permissions):
     def rights(self, session_id: str, as_of: float) -> Rights | None:
         self._provider.refresh(as_of)
         liveness = self._provider.liveness
-        if (held_since := liveness.presence(session_id, as_of).held_since) is None:
+        presence = liveness.presence(session_id, as_of)
+        if presence.pid is None or presence.held_since is None:
             return None
         lock = os.path.join(liveness.folder, f"{session_id}.lock")
-        recorded = self._recorded(session_id, max(held_since, newest_write([lock])))
+        recorded = self._recorded(session_id, max(presence.held_since, newest_write([lock])))
+        if not recorded and liveness.holds_for_others(presence.pid):
+            recorded = self._on_server(session_id)
         return rights_of(recorded, self._provider.root) if recorded else None
+
+    def _on_server(self, session_id: str) -> Mapping[str, Any] | None:
+        """In the rollout's words, for a thread that has had no turn since it was opened."""
+        is_written = session_id in self._provider.files
+        given = server.settings_of(self._provider.root, session_id, is_written=is_written)
+        if not (given and (kind := _SANDBOXES.get(str(dig(given, "sandbox", "type"))))):
+            return None
+        roots = dig(given, "sandbox", "writableRoots"), given.get("runtimeWorkspaceRoots")
+        return {
+            "cwd": given.get("cwd"),
+            "approval_policy": given.get("approvalPolicy"),
+            "approvals_reviewer": given.get("approvalsReviewer"),
+            "sandbox_policy": {
+                "type": kind,
+                "network_access": dig(given, "sandbox", "networkAccess"),
+                "writable_roots": [root for each in roots for root in _texts(each)],
+            },
+        }
 
     def _recorded(self, session_id: str, opened_at: float) -> Mapping[str, Any] | None:
         """An older record does not count: a resume can change the sandbox, and records nothing."""
@@ -121,12 +152,12 @@ def _approved_in(folder: str) -> Iterator[str]:
                 if not _HOLDS_BACK.search(rule) and (pattern := _PATTERN.search(rule)):
                     yield f"prefix_rule({' '.join(pattern[1].split())})"
     servers = dig(hook.settings_in(folder), "mcp_servers")
-    for name, server in servers.items() if isinstance(servers, dict) else ():
-        if name == "ccwatch" or dig(server, "enabled") is False:
+    for name, entry in servers.items() if isinstance(servers, dict) else ():
+        if name == "ccwatch" or dig(entry, "enabled") is False:
             continue
-        if dig(server, "default_tools_approval_mode") == "approve":
+        if dig(entry, "default_tools_approval_mode") == "approve":
             yield f"mcp__{name}"
-        tools = dig(server, "tools")
+        tools = dig(entry, "tools")
         for tool, each in tools.items() if isinstance(tools, dict) else ():
             if dig(each, "approval_mode") == "approve":
                 yield f"mcp__{name}__{tool}"

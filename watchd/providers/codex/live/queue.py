@@ -1,5 +1,6 @@
 """Prompting an idle Codex thread through ``codex queue``, or a message through its server."""
 
+import math
 import os
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from functools import partial
 from itertools import pairwise
 
 from watchd.errors import is_shortage
-from watchd.model import Caller
+from watchd.model import Caller, Outcome
 from watchd.providers.base import Provider
 from watchd.providers.codex.live.server import Unreachable, start_turn
 from watchd.providers.delivery import (
@@ -24,11 +25,16 @@ from watchd.providers.delivery import (
     Waker,
 )
 from watchd.providers.peer_message import PeerMessage
+from watchd.providers.reading import at_end
 from watchd.settings.paths import Home
 from watchd.system import processes
 
 _PATIENCE_SECONDS = 30.0
 _UPTAKE_SECONDS = 25.0  # Off the server, Codex looks at its queue every 10 s.
+_PAUSED = (
+    "its last turn was interrupted, and off its background server Codex then takes nothing until "
+    "its user has prompted it"
+)
 _TAKE_A_VALUE = frozenset(
     "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image "
     "--add-dir --enable --disable --local-provider --remote --remote-auth-token-env --env".split()
@@ -57,14 +63,25 @@ class CodexDelivery(Delivery):
         return lambda prompt: _queue(program, self._provider.root, session_id, prompt.text)
 
     def message_route(self, session_id: str, home: Home, as_of: float) -> MessageRoute:
-        holder = self._provider.liveness.presence(session_id, as_of).pid
-        if holder is None:
+        presence = self._provider.liveness.presence(session_id, as_of)
+        if (holder := presence.pid) is None:
             raise Undeliverable("no running Codex is seen to have the session")
         if self._provider.details(session_id).parent_id is not None:
             raise Undeliverable("a subagent takes prompts only from its parent")
         if is_exec(holder):
             raise Uninvited("`codex exec` is a headless run, which takes no message")
+        is_served = self._provider.liveness.holds_for_others(holder)
+        if not is_served and self._is_paused(session_id, presence.held_since or math.inf):
+            raise Undeliverable(_PAUSED)
         return MessageRoute(partial(self._send, holder, session_id), _UPTAKE_SECONDS)
+
+    def _is_paused(self, thread_id: str, held_since: float) -> bool:
+        """A pointer would lie in the queue until its message had failed, and then waste a turn."""
+        if thread_id not in self._provider.files:
+            return False
+        turns = at_end(self._provider.reader(thread_id)).turns
+        last = None if turns.running else turns.last
+        return bool(last and last.outcome is Outcome.INTERRUPTED and (last.at or 0) > held_since)
 
     def _send(self, holder: int, thread_id: str, message: PeerMessage) -> None:
         """Only the background server can mark a text as not the user's."""

@@ -1,4 +1,4 @@
-"""Codex's background server: whether a thread waits for a person, messages, and interruptions.
+"""Codex's background server: a thread's prompts and settings, messages, and interruptions.
 
 Each connection has to begin with ``initialize``, which puts the client's name into the User-Agent
 of the server's later model requests, until another client connects.
@@ -124,6 +124,23 @@ def start_turn(root: str, thread_id: str, text: str) -> None:
         raise
     if dig(reply, "error"):
         raise Unreachable
+
+
+def settings_of(root: str, thread_id: str, *, is_written: bool) -> Mapping[str, Any] | None:
+    """What the next turn of an idle thread would run with. None if the server does not say.
+
+    Only a resume gives that. With no overrides it changes nothing in a thread that is loaded, but
+    it needs a rollout, which a read of the turns has the server begin.
+    """
+    thread = {"threadId": thread_id}
+    with suppress(Unreachable), _conversation(socket_in(root), _SENDING_SECONDS) as server:
+        read = thread | {"includeTurns": not is_written}
+        [reply] = _ask(server, "thread/read", {2: read}, _SENDING_SECONDS)
+        if dig(reply, "result", "thread", "status", "type") == "idle":
+            resume = thread | {"excludeTurns": True}
+            [reply] = _ask(server, "thread/resume", {3: resume}, _SENDING_SECONDS)
+            return settings if isinstance(settings := dig(reply, "result"), dict) else None
+    return None
 
 
 def interrupt_turn(root: str, thread_id: str, turn_id: str) -> bool:
