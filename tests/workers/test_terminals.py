@@ -64,7 +64,8 @@ def test_a_tmux_window_opens_behind_with_the_callers_environment(box, tmux):
 
 @needs_tmux
 def test_a_terminal_that_fails_to_start_gives_its_exit_code_and_last_lines(box, tmux):
-    error = box.error("run", "--terminal", "--", "sh", "-c", "echo no >&2; exit 5", env=tmux.env)
+    script = "test -t 2 && echo no >&2; exit 5"  # Codex spoils its screen if stderr is a pipe.
+    error = box.error("run", "--terminal", "--", "sh", "-c", script, env=tmux.env)
     assert (error["exit_code"], error["last_lines"]) == (5, "no")
 
 

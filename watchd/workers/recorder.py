@@ -10,8 +10,10 @@ import os
 import signal
 import subprocess
 import sys
+import termios
 import threading
 import time
+import tty
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -46,7 +48,7 @@ def main(pipe: str) -> int:
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
     log = os.open(orders.log, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
-    reading, writing = os.pipe()
+    reading, writing = _terminal_for_stderr() if orders.in_terminal else os.pipe()
     started_at = time.time()
     try:
         worker = _start(orders, writing)
@@ -66,6 +68,15 @@ def main(pipe: str) -> int:
     if not orders.in_terminal:
         copier.join()  # Otherwise what the worker has left running would die of SIGPIPE.
     return 0
+
+
+def _terminal_for_stderr() -> tuple[int, int]:
+    """Given a pipe, Codex writes diagnostics to it, which would then cover its screen."""
+    reading, writing = os.openpty()
+    tty.setraw(writing)
+    with suppress(termios.error):
+        termios.tcsetwinsize(writing, termios.tcgetwinsize(sys.stderr))
+    return reading, writing
 
 
 def _start(orders: Orders, output: int) -> "subprocess.Popen[bytes]":
@@ -89,7 +100,7 @@ def _describes_terminal(name: bytes) -> bool:
 
 def _copy(source: int, log: int, also_to_terminal: bool) -> None:
     """A log that cannot be written must not hold the worker up."""
-    while data := os.read(source, 1 << 16):
+    while data := _read(source):
         if also_to_terminal:
             with suppress(OSError):
                 sys.stderr.buffer.write(data)
@@ -100,6 +111,12 @@ def _copy(source: int, log: int, also_to_terminal: bool) -> None:
                 os.ftruncate(log, 0)
                 data = b"[earlier output was dropped]\n" + kept[kept.find(b"\n") + 1 :] + data
             os.write(log, data)
+
+
+def _read(source: int) -> bytes:
+    with suppress(OSError):  # On Linux, a terminal's end is an error.
+        return os.read(source, 1 << 16)
+    return b""
 
 
 def _write(path: bytes, text: str) -> None:
