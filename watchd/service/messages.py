@@ -28,24 +28,23 @@ from watchd.api.messages import (
 from watchd.api.waits import Arm, Wait, WaitResult
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotAllowed, NotFound, Unavailable, WatchError, quoted
-from watchd.messages import consent, inbox, limits, senders, transcript, withheld
+from watchd.messages import consent, inbox, limits, transcript, withheld
 from watchd.messages.delivery import MessageDelivery, Receiver
 from watchd.messages.senders import Sender
 from watchd.model import Caller
 from watchd.providers.delivery import Undeliverable, Uninvited
 from watchd.providers.peer_message import PeerMessage, new_message_id
 from watchd.service.context import Context
-from watchd.service.questions import Questions
+from watchd.service.questions import Questions, check_body, sender_of
 from watchd.service.supervision import Supervision
 from watchd.service.targets import RemoteTargets
 from watchd.service.watches import Watches
 from watchd.settings.paths import Home
 from watchd.store.messages import MessageKind, MessageStatus, MessageStore, StoredMessage
 from watchd.util.paging import byte_limit, fit_to_bytes
-from watchd.util.wire import MAX_BODY_BYTES
 from watchd.watch import arming
 from watchd.watch.cursor import SessionTarget
-from watchd.watch.request import ValidatedArm, check_name, check_text
+from watchd.watch.request import ValidatedArm, check_name
 from watchd.watch.scope import ProviderScope
 from watchd.watch.subscriptions import Subscriptions
 from watchd.workers import own_processes
@@ -93,7 +92,9 @@ class Messages:
                 self._resumed = version
 
     async def ask(self, context: Context, request: Ask) -> AskResult:
-        check_message(request.text, request.key)
+        check_body(request.text, "text")
+        if request.key is not None:
+            check_name(request.key, "key")
         if not self._supervision.is_daemon:
             raise Unavailable(
                 "A message needs the daemon, which cannot be reached from here. Nothing was sent. "
@@ -123,7 +124,7 @@ class Messages:
         return asked
 
     async def _add(self, context: Context, request: Ask, message_id: str) -> StoredMessage:
-        receiver, sender = await self._receiver(context, request.session), await _sender(context)
+        receiver, sender = await self._receiver(context, request.session), await sender_of(context)
         if sender.is_session(receiver.id):
             raise InvalidArgument("That is your own session. Name another.")
         message = StoredMessage(
@@ -191,7 +192,7 @@ class Messages:
         return await self._watches.cursors.write(replace(watch, targets=targets))
 
     async def inbox(self, context: Context, request: Inbox) -> InboxResult:
-        own, reader = await context.named_or_own(request.session), await _sender(context)
+        own, reader = await context.named_or_own(request.session), await sender_of(context)
         messages = (await self._store.of_session(own.id if own else None))[::-1]
         describe = partial(inbox.overview_of, reader=reader, masks=context.masks)
         entries = await to_thread.run_sync(
@@ -202,7 +203,7 @@ class Messages:
         return {"messages": entries}
 
     async def message_read(self, context: Context, request: MessageRead) -> InboxEntry:
-        message, reader = await self._named(request.message_id), await _sender(context)
+        message, reader = await self._named(request.message_id), await sender_of(context)
         if message.status in (MessageStatus.QUEUED, MessageStatus.HELD) and message.position:
             # The turn that a pointer has started may ask before the daemon has seen it start.
             session = await context.session_with(message.provider, message.receiver_id)
@@ -218,7 +219,7 @@ class Messages:
         return inbox.whole_of(message, is_exact=is_receiver or not context.masks)
 
     async def message_cancel(self, context: Context, request: MessageCancel) -> InboxEntry:
-        message, caller = await self._named(request.message_id), await _sender(context)
+        message, caller = await self._named(request.message_id), await sender_of(context)
         sender = Sender.from_json(message.sender_rights)
         is_sender = caller.is_session(message.sender_id) or caller == sender
         if not (caller.is_person or is_sender):
@@ -246,7 +247,7 @@ class Messages:
                 consent.check_rights, sender, receiver, self._home, context.as_of, request.mode
             )
         except NotAllowed as refusal:
-            if (await _sender(context)).is_session(receiver.id):
+            if (await sender_of(context)).is_session(receiver.id):
                 await self._fail_undelivered(message, str(refusal).removesuffix("."))
             return {"refusal": str(refusal)}
         return {}
@@ -277,24 +278,9 @@ class Messages:
         return PeerMessage(message.id, message.sender_name, message.text, sender.bypasses)
 
 
-def check_message(text: str, key: str | None) -> None:
-    """The limits are a signal's."""
-    if len(text.encode(errors="replace")) > MAX_BODY_BYTES:
-        raise InvalidArgument("The text is over 16 KiB. Write it to a file, and send the path.")
-    if not text.strip():
-        raise InvalidArgument("The text is empty. Say what the session is to do.")
-    check_text(text, "text")
-    if key is not None:
-        check_name(key, "key")
-
-
 def _check_is_not_stopped(session: SessionRef, scope: ProviderScope) -> None:
     if own_processes.is_stopped(session, scope):
         raise Undeliverable("the session has been stopped")
-
-
-async def _sender(context: Context) -> Sender:
-    return await to_thread.run_sync(senders.identify, context.caller, context.scope, context.as_of)
 
 
 def _without_secrets(caller: Caller) -> str:

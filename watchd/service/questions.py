@@ -51,9 +51,9 @@ class Questions:
         self._store, self._home = questions.store, questions.home
 
     async def ask_waiter(self, context: Context, request: AskWaiter) -> AskResult:
-        _check_body(request.text, "question")
+        check_body(request.text, "question")
         if not (question := await self._store.named(new_message_id(request.attempt))):
-            sender = await _sender_of(context)
+            sender = await sender_of(context)
             if not (asker_id := await _session_of(context, sender)):
                 raise NotFound(
                     "Only an agent's session can be waited on, and this is none. "
@@ -89,9 +89,9 @@ class Questions:
         return await self._add(request, sender, asker_id, receiver)
 
     async def answer(self, context: Context, request: AnswerQuestion) -> AnswerResult:
-        _check_body(request.text, "answer")
+        check_body(request.text, "answer")
         check_text(message_id := request.message_id.strip(), "message id")
-        sender, mark = await _sender_of(context), token(request.attempt)
+        sender, mark = await sender_of(context), token(request.attempt)
         while True:
             if (question := await self._store.named(message_id)) is None:
                 raise NotFound(f"There is no message {quoted(message_id)}. See `ccwatch inbox`.")
@@ -213,7 +213,7 @@ class Questions:
             raise ReadOnly(f"{error} From a sandbox, use the tool ask_waiter.") from error
 
 
-async def _sender_of(context: Context) -> Sender:
+async def sender_of(context: Context) -> Sender:
     identify = partial(senders.identify, context.caller, context.scope, context.as_of)
     return await anyio.to_thread.run_sync(identify)
 
@@ -237,7 +237,8 @@ def _if_at_work(context: Context, session_id: str) -> SessionRef | None:
     return session if is_at_work else None
 
 
-def _check_body(text: str, what: str) -> None:
+def check_body(text: str, what: str) -> None:
+    """The limits are a signal's."""
     if len(text.encode(errors="replace")) > MAX_BODY_BYTES:
         raise InvalidArgument(f"The {what} is over 16 KiB. Write it to a file, and send the path.")
     if not text.strip():
