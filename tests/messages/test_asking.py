@@ -87,9 +87,14 @@ def test_ask_prints_the_answer_and_show_has_the_message_as_a_peers(box, receiver
     assert " peer " in box.run("show", receiver.actor.id).stdout.replace("\n", " ")
 
 
-def test_a_prompt_that_is_queued_behind_the_message_does_not_give_its_answer(box, receiver):
-    asked = send(box, receiver)
-    receiver.take()
+@pytest.mark.parametrize("clock", ["runs", "stands"])
+def test_a_prompt_that_is_queued_behind_the_message_does_not_give_its_answer(box, receiver, clock):
+    asked, line = send(box, receiver), receiver.posted()
+    box.run("daemon", "stop")  # So that both turns are there when it next looks.
+    if clock == "stands":
+        now = receiver.actor._now()
+        receiver.actor._now = lambda: now
+    receiver.take(line)
     receiver.actor.record("queue-operation", operation="enqueue", content="Next.")
     receiver.actor.finish("The message's answer.")
     receiver.actor.record("queue-operation", operation="dequeue")

@@ -7,7 +7,7 @@ import msgspec
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import Event, Prompt, TurnEnd, TurnStart, parse_time
-from watchd.providers.reading import TurnPosition, read_entries, read_steps
+from watchd.providers.reading import Reader, TurnPosition, read_entries, read_steps
 from watchd.store.messages import MessageStatus, StoredMessage
 from watchd.tail.marks import Gap
 
@@ -46,12 +46,25 @@ def find_uptake(message: StoredMessage, session: SessionRef) -> Uptake | None:
             reader.seek(before.position)
         except Gap:  # It has been rewritten since, as by a rewind.
             reader.seek(b"")
-        prompts = (x for x in read_entries(reader, Prompt) if x.message_id == message.id)
-        if prompt := next(prompts, None):
+        if prompt := _next_prompt(reader, message):
             turns = reader.seek_turn_starts(before.at or 0.0)
             begun = [x for x in turns if prompt.at is None or (x.at or 0.0) <= prompt.at]
-            return Uptake(begun[-1], prompt.at) if begun else None
+            return Uptake(_turn_with(message, begun, reader), prompt.at) if begun else None
     return None
+
+
+def _next_prompt(reader: Reader, message: StoredMessage) -> Prompt | None:
+    return next((x for x in read_entries(reader, Prompt) if x.message_id == message.id), None)
+
+
+def _turn_with(message: StoredMessage, begun: list[TurnPosition], reader: Reader) -> TurnPosition:
+    """Of turns that have the same time, only the order of the records tells which took it."""
+    first, *later = (x for x in begun if x.at == begun[-1].at)
+    for turn in reversed(later):
+        reader.seek(turn.position)
+        if _next_prompt(reader, message):
+            return turn
+    return first
 
 
 def find_earlier_uptake(message: StoredMessage, session: SessionRef) -> Uptake | None:
