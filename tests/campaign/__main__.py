@@ -14,6 +14,7 @@ from pathlib import Path
 from harness import postgres
 
 from campaign import history, hub, rounds, soak
+from campaign.askers import Askers
 from campaign.checker import violations
 from campaign.faults import FAULTS
 from campaign.sleepers import Sleepers
@@ -59,8 +60,9 @@ def _play(options):
         if options.mode == "soak":
             (options.out / "samples.json").write_text(json.dumps(soak.soak(world, options.seconds)))
         else:
-            sleepers = Sleepers(world)
+            sleepers, world.askers = Sleepers(world), Askers(world)
             rounds.campaign(world, options.seconds, options.only)
+            world.askers.settle()
             sleepers.settle()
         rounds.audit(world)
     except Exception:
@@ -99,6 +101,8 @@ def _tallies(record):
             return [f"fault: {name}"]
         case history.Prompted():
             return ["wakes"]
+        case history.Settled(outcome=outcome, said=said):
+            return ["message: answered" if outcome == "completed" else f"message: {said}"]
         case history.Lull():
             return ["lulls"]
     return []

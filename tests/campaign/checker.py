@@ -13,6 +13,7 @@ from typing import NamedTuple
 from campaign.history import (
     Answered,
     Armed,
+    Asked,
     Audited,
     Ceased,
     Due,
@@ -22,14 +23,19 @@ from campaign.history import (
     Lull,
     Posted,
     Prompted,
+    Settled,
+    Took,
 )
+from campaign.message_checker import message_violations
 from campaign.wake_checker import wake_violations
 
 #: The failures that a fault excuses while it lasts. No fault excuses a wrong answer.
 EXCUSES = {
-    "fill_disk": {("send", "unavailable"), ("wake", "unavailable")},
-    "use_up_descriptors": {(action, "unavailable") for action in ("send", "arm", "wait", "wake")},
-    "hang_daemon": {("wake", "unavailable")},
+    "fill_disk": {(action, "unavailable") for action in ("send", "wake", "ask")},
+    "use_up_descriptors": {
+        (action, "unavailable") for action in ("send", "arm", "wait", "wake", "ask")
+    },
+    "hang_daemon": {("wake", "unavailable"), ("ask", "unavailable")},
     "kill_waiters": {("wait", "killed")},
 } | {f"{what}_database": {("hub send", "unavailable")} for what in ("restart", "stop", "cut_off")}
 #: What it is called to be told a fact of that kind too early, or one that was never true.
@@ -56,6 +62,9 @@ def violations(history):
             _one_order(records[Armed], answers, posts),
             _one_id(records[Posted], records[Answered]),
             map(Violation._make, wake_violations(records[FellDue], records[Prompted])),
+            map(
+                Violation._make, message_violations(records[Asked], records[Took], records[Settled])
+            ),
             _receipts(records[Posted]),
             _failures(records[Failed], records[Fault]),
             *(_audit(audit, posts) for audit in records[Audited]),

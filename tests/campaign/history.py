@@ -106,6 +106,30 @@ class Prompted(Record):
     cursor: str
 
 
+class Asked(Record):
+    """A message was sent. Its text is also its key."""
+
+    text: str
+    #: None if the request failed. The message may then have been stored, or not.
+    message_id: str | None
+
+
+class Took(Record):
+    """A receiver had a turn with a message, and answered it unless it was killed."""
+
+    text: str
+    is_answered: bool
+
+
+class Settled(Record):
+    """What a wait on a message's cursor gave."""
+
+    message_id: str
+    outcome: str
+    #: The answer, or else the reason why there is none.
+    said: str | None
+
+
 class Audited(Record):
     """A transcript at the end: digests of what was written and what is there, and the index."""
 
@@ -116,6 +140,7 @@ class Audited(Record):
 
 
 _ANY = Posted | Ceased | Armed | Answered | Failed | Fault | Lull | FellDue | Prompted | Audited
+_ANY |= Asked | Took | Settled
 
 
 def save(history, path):

@@ -55,6 +55,8 @@ def campaign(world, seconds, only):
 
 def play_round(world, faults, random, steps=_STEPS_A_ROUND):
     """False if a waiter is stuck, which would make every later round as slow."""
+    if world.askers:
+        world.askers.top_up()
     world.allow_posts(True)
     with ExitStack() as stack:
         for fault in faults:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from campaign import history, hub
 from campaign.checker import violations
 from campaign.faults import FAULTS, hang_daemon
+from campaign.message_checker import answer_to
 from campaign.world import can_confine
 
 
@@ -59,3 +60,17 @@ def test_the_guarantees_hold_under_faults_and_a_planted_loss_or_double_is_caught
     without = [each for each in records if each is not prompt]
     assert [each.rule for each in violations(without)] == ["lost wake"]
     assert [each.rule for each in violations([*records, prompt])] == ["doubled wake"]
+    assert_planted_messages_are_caught(records)
+
+
+def assert_planted_messages_are_caught(records):
+    ends = [each for each in records if isinstance(each, history.Settled)]
+    answered = [each for each in ends if each.outcome == "completed"]
+    assert len(answered) >= 5  # So that failing every message does not pass.
+    takings = (each for each in records if isinstance(each, history.Took))
+    took = next(each for each in takings if answer_to(each.text) == answered[0].said)
+    without = [each for each in records if each is not took]
+    assert [each.rule for each in violations(without)] == ["lost message"]
+    assert [each.rule for each in violations([*records, took])] == ["doubled message"]
+    mixed_up = replace(answered[0], said=answered[-1].said)
+    assert [each.rule for each in violations([*records, mixed_up])] == ["wrong answer"]

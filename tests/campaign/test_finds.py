@@ -11,8 +11,11 @@ from random import Random
 from types import SimpleNamespace
 from unittest.mock import Mock
 
+import psutil
 import pytest
-from harness.conditions import linux_only
+from harness import until
+from harness.conditions import altered, linux_only
+from harness.receiver import Receiver
 from harness.wire import Wire
 from tail.files import compress, pad
 from watch.scenes import begin, finish, only, quiet_state
@@ -100,3 +103,32 @@ def test_a_writer_that_is_resumed_within_a_work_goes_by_the_present_clock(codex)
     writer._start_turn(codex.prompt)
     last = json.loads(codex.path.read_bytes().splitlines()[-1])
     assert parse_time(last["timestamp"]) > resumed_at - 1
+
+
+def test_a_message_keeps_its_answer_when_the_clock_is_put_back_unseen(box):
+    receiver = Receiver(box)
+    asked = box.json("ask", receiver.actor.id, "Review it.", "--no-wait", "--json")
+    line = receiver.posted()
+    daemon = psutil.Process(box.daemon_status()["pid"])
+    daemon.suspend()
+    receiver.take(line)
+    receiver.finish("The message's answer.")
+    receiver.actor.skew = -90
+    receiver.actor.turn("The user's answer.")
+    daemon.resume()
+    result = box.json("wait", asked["cursor"], "--timeout=50")
+    assert only(result, "excerpt") == "The message's answer."
+
+
+def test_a_long_shortage_does_not_fail_a_message_that_was_answered(box):
+    hasty = altered({"watchd.messages.delivery._MOST_FAILURES": 1})
+    daemon, receiver = box.start("daemon", "run", program=hasty), Receiver(box)
+    until(lambda: box.daemon_status().get("pid") == daemon.pid, "the daemon")
+    asked = box.json("ask", receiver.actor.id, "Review it.", "--no-wait", "--json")
+    line, log = receiver.posted(), box.state / "daemon.log"
+    with no_descriptors(daemon.pid):
+        receiver.take(line)
+        receiver.finish("The message's answer.")
+        until(lambda: "A message is held up" in log.read_text(), "a failure")
+    result = box.json("wait", asked["cursor"], "--timeout=50")
+    assert only(result, "outcome", "excerpt") == ("completed", "The message's answer.")

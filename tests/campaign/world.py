@@ -60,13 +60,17 @@ class World:
         mount = ["mount", "-t", "tmpfs", "-o", f"size={_DISK},mode=700", "tmpfs", self.box.state]
         subprocess.run(mount, check=True)
         self.codex_server = AppServer(CodexActor(self.box))
-        self.writers, self.waiters, self.hub = [], [], None
+        self.writers, self.waiters, self.hub, self.askers = [], [], None, None
         self._changed = threading.Condition()
         self._posting, self._is_open = 0, False
 
     @property
     def are_all_armed(self):
         return bool(self.waiters) and all(waiter.armed for waiter in self.waiters)
+
+    @property
+    def allows_posts(self):
+        return self._is_open
 
     def random(self, name):
         return random.Random(f"{self.seed} {name}")

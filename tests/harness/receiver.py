@@ -18,6 +18,12 @@ class Receiver(Sleeper):
         assert (line["session_id"], line["priority"]) == (self.actor.id, "later")
         return line
 
+    def addressed(self):
+        """The next line, unless it is cut off or is for an earlier session. Those are dropped."""
+        with self.inbox.accept()[0] as sender, sender.makefile() as lines:
+            whole = [json.loads(line) for line in lines if line.endswith("\n")]
+        return next((line for line in whole if line["session_id"] == self.actor.id), None)
+
     def take(self, line=None, **origin):
         """Starts a turn with that message, and returns what was inside its envelope."""
         line = line or self.posted()

@@ -7,7 +7,7 @@ lost is `failed`, and none is doubled.
 import math
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
-from watchd.errors import NotAllowed
+from watchd.errors import NotAllowed, Shortage, WatchError, is_shortage
 from watchd.messages import transcript
 from watchd.messages.source import MessageSource
 from watchd.messages.transcript import Uptake
@@ -26,6 +26,7 @@ from watchd.providers.delivery import MessageRoute, Undeliverable
 from watchd.providers.peer_message import PeerMessage
 from watchd.providers.presence import Activity
 from watchd.settings.paths import Home
+from watchd.store.database import is_disk_full
 from watchd.store.messages import MessageKind, MessageStatus, MessageStore, StoredMessage
 from watchd.store.state import MESSAGE_SECONDS
 from watchd.system import processes
@@ -155,15 +156,19 @@ class MessageDelivery:
                     message = await self._store.named(message_id)
                     if not (message and message.is_open):
                         return self._forget(message_id)
-                    if failures >= _MOST_FAILURES and message.delivered_at is None:
-                        await self._fail(message, f"ccwatch met a fault; see {self._home.log}")
-                    else:
-                        await self._advance(message)
+                    await self._advance(message)
                     failures = 0
-                except Exception:  # A full disk or a shortage of descriptors may pass.
+                except Exception as error:
                     log.exception("A message is held up")
-                    failures += 1
+                    failures = 0 if _may_pass(error) else failures + 1
+                    if failures >= _MOST_FAILURES:
+                        await self._give_up(message_id)
                     await anyio.sleep(_RETRY_SECONDS)
+
+    async def _give_up(self, message_id: str) -> None:
+        if (message := self._open.get(message_id)) and message.delivered_at is None:
+            with suppress(WatchError):
+                await self._fail(message, f"ccwatch met a fault; see {self._home.log}")
 
     async def _advance(self, message: StoredMessage) -> None:
         """Takes it to its next status, unless another request changes it first."""
@@ -277,6 +282,11 @@ class MessageDelivery:
 
     async def _fail(self, message: StoredMessage, reason: str) -> None:
         await self._store.move(message, MessageStatus.FAILED, reason)
+
+
+def _may_pass(error: Exception) -> bool:
+    """However long it lasts, it says nothing of the message, which may have arrived meanwhile."""
+    return isinstance(error, Shortage) or is_shortage(error) or is_disk_full(error)
 
 
 def _hold_of(message: StoredMessage, session: SessionRef) -> str | None:

@@ -59,7 +59,9 @@ def _next_prompt(reader: Reader, message: StoredMessage) -> Prompt | None:
 
 def _turn_with(message: StoredMessage, begun: list[TurnPosition], reader: Reader) -> TurnPosition:
     """Of turns that have the same time, only the order of the records tells which took it."""
-    first, *later = (x for x in begun if x.at == begun[-1].at)
+    # After a clock is put back, later turns also seem to have begun before it, but not as near.
+    nearest = max(reversed(begun), key=lambda turn: turn.at or 0.0)
+    first, *later = (x for x in begun if x.at == nearest.at)
     for turn in reversed(later):
         reader.seek(turn.position)
         if _next_prompt(reader, message):
