@@ -60,6 +60,7 @@ def _play(options):
         if options.mode == "soak":
             (options.out / "samples.json").write_text(json.dumps(soak.soak(world, options.seconds)))
         else:
+            world.allow_posts(False)  # Or a slow start would leave the waiters a backlog.
             sleepers, world.askers = Sleepers(world), Askers(world)
             rounds.campaign(world, options.seconds, options.only)
             world.askers.settle()
