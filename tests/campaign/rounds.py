@@ -43,6 +43,10 @@ def campaign(world, seconds, only):
     every = FAULTS + (hub.FAULTS if world.hub else ())
     kinds = [each for each in every if each is not hang_daemon or seconds >= _LONG_SECONDS]
     kinds = [each for each in every if each.__name__ in only] or kinds
+    world.await_last_posts()
+    world.writers[0].die()  # A short campaign may have no other death that lasts through a lull.
+    if not _lull(world):
+        return
     for turn in count():
         deck = random.sample(kinds, len(kinds))
         for at in range(0, len(deck), _FAULTS_A_ROUND):

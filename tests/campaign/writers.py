@@ -36,7 +36,7 @@ class Writer:
         self._jobs = {}
         self._turn_id = self._last_end = None
         self._wrote_at = 0.0
-        self._is_in_turn = self._is_mortal = False
+        self._is_in_turn = self._is_mortal = self._must_die = False
         #: A waiter may have been told `background` of this work.
         self._may_have_lingered = False
         self._steps = self._works()
@@ -52,6 +52,14 @@ class Writer:
             self.is_torn = True
             with self._posting(("corrupt", "", Due.AT_ONCE)):
                 self._transcript.append(b'{"type":"assistant","message":{"content":"cut sho\n')
+
+    def die(self):
+        """At the next point at which it may. Its next step resumes it."""
+        with self._lock:
+            self._must_die = True
+            while self._actor.process.poll() is None:
+                next(self._steps)
+            self._must_die = False
 
     def move(self):
         with self._lock:
@@ -189,7 +197,7 @@ class Writer:
         return json.loads(prompt)["uuid"] if self._is_claude else self._actor.turn_id
 
     def _dies(self):
-        return self._random.random() < _DEATH_CHANCE and self._is_mortal
+        return (self._random.random() < _DEATH_CHANCE or self._must_die) and self._is_mortal
 
     def _kill(self, *consequences):
         with self._posting(*consequences, ("exit", f"after {self._last_end}", Due.WHILE_TRUE)):
