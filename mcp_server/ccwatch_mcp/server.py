@@ -158,7 +158,9 @@ async def _run(
             )
         given = tool.arguments.read(arguments)
         if name not in APPROVED_TOOLS:
-            from watchd.install.blanket import refuse_under_blanket_approval  # Slow, and rare.
+            from watchd.install.blanket_approval import (
+                refuse_under_blanket_approval,  # Slow, and rare.
+            )
 
             await anyio.to_thread.run_sync(
                 refuse_under_blanket_approval, name, call.service.home, call.caller

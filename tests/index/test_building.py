@@ -41,7 +41,7 @@ def backlog(box, monkeypatch):
 @pytest.fixture
 def stuck(backlog, monkeypatch):
     """Workers that take their order and do nothing. Gives what finds them."""
-    monkeypatch.setattr("watchd.index.workers.PYTHON", ("sh", "-c", "exec sleep 3599"))
+    monkeypatch.setattr("watchd.index.subprocesses.PYTHON", ("sh", "-c", "exec sleep 3599"))
     monkeypatch.setattr("watchd.index.access.PATIENCE_SECONDS", 0)
     return _stuck_children_of
 
@@ -97,7 +97,7 @@ def test_cancelling_sync_index_over_mcp_ends_its_workers(box, backlog):
         {
             "watchd.index.ingest.indexer.BULK_BYTES": 1000,
             "watchd.index.ingest.indexer._START_SECONDS": 3599,  # So all the work is this call's.
-            "watchd.index.workers.PYTHON": ("sh", "-c", "exec sleep 3599"),
+            "watchd.index.subprocesses.PYTHON": ("sh", "-c", "exec sleep 3599"),
         }
     )
     daemon = box.start("daemon", "run", program=program)

@@ -8,7 +8,7 @@ import psutil
 from harness import ClaudeActor, CodexActor
 from harness.box import until
 
-from watchd.discovery.isolation import ProviderErrors
+from watchd.discovery.provider_errors import ProviderErrors
 from watchd.discovery.registry import ProviderRegistry, Root, SessionRef, shown_roots
 from watchd.messages import senders
 from watchd.model import Caller

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from watchd.agents import AGENTS, USUAL
 from watchd.client.caller import describe_self
-from watchd.discovery.isolation import ProviderErrors
+from watchd.discovery.provider_errors import ProviderErrors
 from watchd.discovery.registry import ProviderRegistry, kind_of, shown_roots
 from watchd.doctor.findings import Finding, ok, problem, warning
 from watchd.doctor.stores import remembered_roots

@@ -7,7 +7,7 @@ from watchd.hub.db.listener import Listener
 from watchd.hub.db.pool import Pool
 from watchd.hub.db.streams import Streams
 from watchd.hub.local import LocalParts
-from watchd.hub.messages import RemoteSession
+from watchd.hub.payloads import RemoteSession
 from watchd.hub.read import naming
 from watchd.hub.read.arming import HubArming
 from watchd.hub.read.source import HubSource

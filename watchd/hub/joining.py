@@ -10,7 +10,7 @@ from watchd.hub.db import schema
 from watchd.hub.db.connect import closing, open_connection, translate_errors
 from watchd.hub.db.pool import SLOW_SECONDS, Pool, as_json
 from watchd.hub.membership import Membership, birthplace_of
-from watchd.hub.messages import SentStatus
+from watchd.hub.payloads import SentStatus
 from watchd.hub.send.redaction import is_project_shared
 from watchd.settings.paths import Home
 

@@ -15,8 +15,8 @@ from watchd.index.access import IndexAccess, Needs
 from watchd.index.ingest.indexer import Indexer
 from watchd.index.query import anchors, lookup, recall, search, transcript
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Presenter, Viewer
 from watchd.index.query.queries import Substring, validate_query
+from watchd.index.query.results import Presenter, Viewer
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import Document
 from watchd.providers.base import Provider

@@ -10,9 +10,9 @@ from watchd.api.maintenance import PruneResult
 from watchd.discovery.registry import ProviderRegistry
 from watchd.index.budget import Budget
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import describe
 from watchd.index.query.queries import Query
 from watchd.index.query.ranking import Ranker
+from watchd.index.query.results import describe
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.storage import schema, vectors, writing

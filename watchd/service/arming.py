@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from watchd.api.waits import Arm, ArmResult, Since
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, WatchError
-from watchd.hub.messages import RemoteSession
+from watchd.hub.payloads import RemoteSession
 from watchd.model import Condition, digest
 from watchd.service.context import Context
-from watchd.service.targets import LocalTarget, RemoteTargets, is_expected_id
+from watchd.service.remote_targets import LocalTarget, RemoteTargets, is_expected_id
 from watchd.service.watches import Watches
 from watchd.store.state import StateStore
 from watchd.util.durations import format_duration

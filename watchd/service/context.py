@@ -11,7 +11,7 @@ from anyio import from_thread
 
 from watchd.api.progress import Progress, Report
 from watchd.api.watches import WhoAmI, WhoAmIResult
-from watchd.discovery.isolation import ProviderErrors
+from watchd.discovery.provider_errors import ProviderErrors
 from watchd.discovery.registry import ProviderRegistry, Root, SessionRef, shown_roots
 from watchd.errors import WatchError
 from watchd.model import Caller

@@ -36,8 +36,8 @@ from watchd.providers.delivery import Undeliverable, Uninvited
 from watchd.providers.peer_message import PeerMessage, new_message_id
 from watchd.service.context import Context
 from watchd.service.questions import Questions, check_body, sender_of
+from watchd.service.remote_targets import RemoteTargets
 from watchd.service.supervision import Supervision
-from watchd.service.targets import RemoteTargets
 from watchd.service.watches import Watches
 from watchd.settings.paths import Home
 from watchd.store.messages import MessageKind, MessageStatus, MessageStore, StoredMessage

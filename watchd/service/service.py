@@ -40,10 +40,10 @@ from watchd.service.live import Overview
 from watchd.service.messages import Messages
 from watchd.service.outgoing import call_masked, wants_masking, without_withheld
 from watchd.service.questions import Questions
-from watchd.service.remembered import RememberedWatches
+from watchd.service.remembered_watches import RememberedWatches
+from watchd.service.remote_targets import RemoteTargets
 from watchd.service.signals import Signals
 from watchd.service.supervision import Supervision
-from watchd.service.targets import RemoteTargets
 from watchd.service.wakes import Wakes
 from watchd.service.watches import Watches
 from watchd.service.workers import Workers

@@ -13,11 +13,11 @@ from watchd.api.events import TargetInfo, WatchSummary
 from watchd.api.waits import Arm, Wait, WaitResult
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
-from watchd.hub.messages import RemoteSession
+from watchd.hub.payloads import RemoteSession
 from watchd.messages.questions import MESSAGE, AnswerSource, OpenQuestions, QuestionReader
 from watchd.messages.source import MessageSource
 from watchd.service.context import Context
-from watchd.service.targets import RemoteTargets
+from watchd.service.remote_targets import RemoteTargets
 from watchd.store.state import RememberedWatch, StateStore
 from watchd.tail.notify import Callback
 from watchd.util.result_size import kept_bytes

@@ -15,7 +15,7 @@ from watchd.errors import WatchError
 from watchd.model import Caller, Glimpse, State
 from watchd.service.arming import Arming
 from watchd.service.context import Context
-from watchd.service.remembered import RememberedWatches
+from watchd.service.remembered_watches import RememberedWatches
 from watchd.service.watches import Watches
 from watchd.settings.paths import Home
 from watchd.store.workers import Worker

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from typing import NamedTuple, TypeVar
 
-from watchd.discovery.isolation import ProviderErrors
+from watchd.discovery.provider_errors import ProviderErrors
 from watchd.discovery.registry import ProviderRegistry, Root, SessionRef
 from watchd.errors import CursorInvalid, quoted
 from watchd.providers.base import Provider

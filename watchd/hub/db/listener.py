@@ -15,7 +15,7 @@ from watchd.errors import Unavailable
 from watchd.hub.db.connect import Connection, closing, translate_errors
 from watchd.hub.db.pool import Pool, as_json
 from watchd.hub.membership import Membership
-from watchd.hub.messages import RemoteSession, Stall
+from watchd.hub.payloads import RemoteSession, Stall
 from watchd.tail.notify import Callback
 from watchd.util.batching import Batcher, as_watch_error
 

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from watchd.errors import IdempotencyConflict, Unavailable
 from watchd.hub.db.pool import Pool, as_json
 from watchd.hub.membership import HubRefused
-from watchd.hub.messages import GAP, MOVE, SILENT_SECONDS, SentEvent, SentStatus, SessionMove
+from watchd.hub.payloads import GAP, MOVE, SILENT_SECONDS, SentEvent, SentStatus, SessionMove
 from watchd.model import Condition, Event, EventKind, GapReason
 from watchd.util.batching import Batcher
 from watchd.watch.cursor import HUB_PREFIX, MAX_EVENTS

@@ -15,7 +15,7 @@ from watchd.errors import NotFound, Unavailable
 from watchd.hub.db.listener import HostReply, Listener
 from watchd.hub.db.pool import Pool
 from watchd.hub.db.streams import StreamPage, StreamQuery, Streams
-from watchd.hub.messages import RemoteSession, SentEvent
+from watchd.hub.payloads import RemoteSession, SentEvent
 from watchd.hub.read.page_reader import target_status_of
 from watchd.hub.read.work import OPENING_SECONDS, WORK_ENDS, too_old_for_done
 from watchd.model import Condition, EventKind, State

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from watchd.errors import Ambiguous, NotFound, quoted
 from watchd.hub.db.pool import Pool
-from watchd.hub.messages import RemoteSession
+from watchd.hub.payloads import RemoteSession
 from watchd.tail.records import scrub
 from watchd.util.short_ids import MIN_PREFIX
 

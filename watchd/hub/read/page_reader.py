@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from watchd.api.events import TargetInfo
 from watchd.errors import NotFound, Unavailable
 from watchd.hub.db.streams import StreamPage
-from watchd.hub.messages import ActiveState, SentEvent, SentStatus
+from watchd.hub.payloads import ActiveState, SentEvent, SentStatus
 from watchd.hub.read import work
 from watchd.hub.read.staleness import Staleness
 from watchd.model import STATE_CONDITIONS, Condition, Event, EventKind, GapReason, Outcome, State

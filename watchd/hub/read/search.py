@@ -17,9 +17,9 @@ from watchd.hub.db.lexemes import TextQuery
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.read import sessions
 from watchd.hub.read.filters import HubFilters
-from watchd.index.query.present import Snippets
 from watchd.index.query.queries import Exact, Query, Substring, Term, Words
 from watchd.index.query.ranking import boost_of, session_score
+from watchd.index.query.results import Snippets
 from watchd.index.query.search import matches_per_session, query_of
 from watchd.index.storage.tokens import tokens_of
 

@@ -11,10 +11,10 @@ from watchd.api.live import LiveSession
 from watchd.api.request import Caveats
 from watchd.errors import NotFound
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
-from watchd.hub.messages import IS_HEARD
+from watchd.hub.payloads import IS_HEARD
 from watchd.hub.read.filters import SESSIONS, HubFilters
 from watchd.index.query import transcript
-from watchd.index.query.present import Snippets
+from watchd.index.query.results import Snippets
 from watchd.index.storage.schema import Row
 from watchd.model import State, format_time
 from watchd.store.signals import KEEP_SECONDS

@@ -12,7 +12,7 @@ from watchd.errors import Unavailable, WatchError
 from watchd.hub.db.listener import Listener
 from watchd.hub.db.streams import StreamPage, StreamQuery, Streams
 from watchd.hub.membership import HubRefused
-from watchd.hub.messages import GAP, MOVE
+from watchd.hub.payloads import GAP, MOVE
 from watchd.hub.read import work
 from watchd.hub.read.page_reader import PageReader, target_status_of
 from watchd.hub.read.staleness import Staleness

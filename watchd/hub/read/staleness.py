@@ -6,7 +6,7 @@ import anyio
 
 from watchd.hub.db.listener import HEARTBEAT_SECONDS, HostReply, Listener
 from watchd.hub.db.streams import StreamPage
-from watchd.hub.messages import ActiveState
+from watchd.hub.payloads import ActiveState
 from watchd.model import Condition
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import Watch

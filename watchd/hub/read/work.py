@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from watchd.errors import NotFound, UnsupportedCondition
-from watchd.hub.messages import (
+from watchd.hub.payloads import (
     ActiveState,
     RemoteSession,
     SentEvent,

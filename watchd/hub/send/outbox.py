@@ -15,7 +15,7 @@ from watchd.hub.db.listener import ASK_SECONDS, HostQuestion, HostReply, Listene
 from watchd.hub.db.pool import Pool
 from watchd.hub.local import LocalParts
 from watchd.hub.membership import HubRefused, Membership
-from watchd.hub.messages import IS_HEARD
+from watchd.hub.payloads import IS_HEARD
 from watchd.hub.send.prose import ProseSender
 from watchd.hub.send.publisher import Publisher
 from watchd.hub.send.upkeep import expire, remask

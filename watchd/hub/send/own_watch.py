@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
-from watchd.hub.messages import GAP, ActiveState, SentEvent, SessionMove, WorkStatus
+from watchd.hub.payloads import GAP, ActiveState, SentEvent, SessionMove, WorkStatus
 from watchd.model import Condition, EventKind, Outcome, TurnStart
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import MAX_EVENTS, NEVER, SessionTarget, Watch, Work, bits_of, token

@@ -13,14 +13,14 @@ from watchd.hub.db.lexemes import vector_of
 from watchd.hub.db.pool import SLOW_SECONDS, Pool, RevisionConflict
 from watchd.hub.local import LocalParts
 from watchd.hub.membership import Membership
-from watchd.hub.messages import SessionKey
+from watchd.hub.payloads import SessionKey
 from watchd.hub.pruning import inherit_tombstones
 from watchd.hub.send import redaction
 from watchd.hub.send.progress import SendProgress
 from watchd.hub.send.reclaiming import reclaim
 from watchd.hub.send.upkeep import GiveWay
 from watchd.index.budget import Budget
-from watchd.index.query.present import title_of
+from watchd.index.query.results import title_of
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.schema import BETWEEN, TITLE_SEQUENCE, Document, Row

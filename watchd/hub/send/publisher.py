@@ -12,7 +12,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.hub.db.listener import ASK_SECONDS, HEARTBEAT_SECONDS, HostQuestion, HostReply
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.local import LocalParts
-from watchd.hub.messages import ActiveState, SentEvent, SessionKey, Stall
+from watchd.hub.payloads import ActiveState, SentEvent, SessionKey, Stall
 from watchd.hub.pruning import inherit_tombstones
 from watchd.hub.send import redaction
 from watchd.hub.send.session_log import OwnTargets

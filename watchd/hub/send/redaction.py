@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
 from watchd.hub.membership import Membership
-from watchd.hub.messages import SentEvent, SessionKey
+from watchd.hub.payloads import SentEvent, SessionKey
 from watchd.hub.send.pruned_text import PrunedText
 from watchd.index.storage.writing import title_identity
 from watchd.masking import mask

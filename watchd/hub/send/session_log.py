@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from watchd.hub.db.listener import HEARTBEAT_SECONDS
-from watchd.hub.messages import SentEvent, SentStatus
+from watchd.hub.payloads import SentEvent, SentStatus
 from watchd.hub.send import redaction
 from watchd.hub.send.own_watch import EventWatch, LogEntry, OwnWatch, WatchInputs, WorkWatch
 from watchd.model import Condition

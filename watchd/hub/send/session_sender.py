@@ -18,7 +18,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import Shortage
 from watchd.hub.db.pool import RevisionConflict
 from watchd.hub.membership import Membership
-from watchd.hub.messages import ActiveState, SentEvent, SentStatus, SessionKey, WorkStatus
+from watchd.hub.payloads import ActiveState, SentEvent, SentStatus, SessionKey, WorkStatus
 from watchd.hub.send import redaction
 from watchd.hub.send.own_watch import LogEntry, WatchInputs
 from watchd.hub.send.progress import SendProgress

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from zlib import crc32
 
-from watchd.discovery.isolation import ProviderErrors
+from watchd.discovery.provider_errors import ProviderErrors
 from watchd.index.ingest.edits import UNCHECKED
 from watchd.index.storage.schema import Db, Document
 from watchd.providers.base import Provider

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 import apsw
 from msgspec.structs import replace
 
-from watchd.discovery.isolation import ProviderErrors
+from watchd.discovery.provider_errors import ProviderErrors
 from watchd.index.budget import Budget
 from watchd.index.ingest.backlog import IndexJob, Name, problem_with
 from watchd.index.ingest.session import SessionIndexer

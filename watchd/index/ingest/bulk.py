@@ -13,7 +13,7 @@ from watchd.index.ingest import worker
 from watchd.index.ingest.backlog import IndexJob, Name
 from watchd.index.ingest.worker import BulkProgress, BulkRequest
 from watchd.index.storage.database import FAULTS
-from watchd.index.workers import LOW_PRIORITY, WorkerProcess
+from watchd.index.subprocesses import LOW_PRIORITY, WorkerProcess
 from watchd.settings.paths import Home
 
 # They take turns to write, which is half of the work, so a third would mostly wait.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from watchd.discovery.isolation import ProviderErrors
+from watchd.discovery.provider_errors import ProviderErrors
 from watchd.index.budget import Throttle
 from watchd.index.storage.database import IndexDatabase, WriteTarget
 from watchd.index.storage.schema import Document

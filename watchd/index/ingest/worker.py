@@ -11,7 +11,7 @@ from watchd.index.budget import Budget
 from watchd.index.ingest.backlog import IndexJob, Name, merge_extents
 from watchd.index.ingest.batches import BatchIndexer
 from watchd.index.storage.database import WriteTarget
-from watchd.index.workers import Worker
+from watchd.index.subprocesses import Worker
 from watchd.providers.base import Provider
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Decoding makes many, and hardly any cycles.

@@ -11,10 +11,10 @@ from watchd.api.history import DocumentInfo
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, quoted
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Presenter, title_of
 from watchd.index.query.queries import Exact, validate_query
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.recall import RecallQuery
+from watchd.index.query.results import Presenter, title_of
 from watchd.index.query.similarity import SemanticQuery
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding

@@ -15,8 +15,8 @@ import apsw
 from watchd.api.history import MessageInfo, Recall, RecalledPassage, RecallResult
 from watchd.index.query import ranking
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Presenter, message_with
 from watchd.index.query.queries import AnyOf, pattern_of, terms_of, validate_query
+from watchd.index.query.results import Presenter, message_with
 from watchd.index.query.similarity import SemanticQuery, Similarity
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding

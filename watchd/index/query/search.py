@@ -7,10 +7,10 @@ from itertools import takewhile
 from watchd.api.history import MatchInfo, Mode, Scope, Search, SearchHit, SearchResult
 from watchd.index.query.anchors import documents_to_search
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Presenter
 from watchd.index.query.queries import Exact, Fuzzy, Query, Substring, Words, validate_query
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.recall import Passage, RecallQuery
+from watchd.index.query.results import Presenter
 from watchd.index.query.similarity import SemanticQuery
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from watchd.api.request import Caveats
-from watchd.discovery.isolation import ProviderErrors
+from watchd.discovery.provider_errors import ProviderErrors
 from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.index.budget import Budget
 from watchd.index.storage.entries import TextEntry, identity_in, text_of

@@ -8,7 +8,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound
 from watchd.index.query.filters import Filters
 from watchd.index.query.lookup import latest_first
-from watchd.index.query.present import Presenter, Snippets
+from watchd.index.query.results import Presenter, Snippets
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import Document, Row, Table
 from watchd.util.paging import byte_limit, fit_to_bytes, list_bytes, next_offset

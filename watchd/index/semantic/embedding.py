@@ -17,7 +17,7 @@ from watchd.index.storage import vectors
 from watchd.index.storage.database import IndexDatabase, is_damage
 from watchd.index.storage.schema import Db
 from watchd.index.storage.vectors import EmbeddingBacklog
-from watchd.index.workers import LOW_PRIORITY
+from watchd.index.subprocesses import LOW_PRIORITY
 from watchd.settings.paths import Home
 from watchd.util.log import log
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from msgspec import Struct
 
 from watchd.errors import Unavailable, WatchError
-from watchd.index.workers import WorkerProcess
+from watchd.index.subprocesses import WorkerProcess
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 

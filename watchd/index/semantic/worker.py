@@ -17,7 +17,7 @@ from watchd.index.storage.database import FAULTS
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.vectors import CHARACTERS_A_SECOND, Embedded, spans_of
 from watchd.index.storage.writing import new_revision
-from watchd.index.workers import Worker
+from watchd.index.subprocesses import Worker
 from watchd.masking import mask
 
 _MOST_ROWS = 100

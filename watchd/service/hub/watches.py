@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from watchd.api.waits import Arm, ArmResult, Wait, WaitResult
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, quoted
 from watchd.hub.hub import Hub
-from watchd.hub.messages import RemoteSession
+from watchd.hub.payloads import RemoteSession
 from watchd.service.arming import armed_result
 from watchd.service.context import Context
 from watchd.service.watches import EXPIRED, Watches

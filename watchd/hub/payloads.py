@@ -1,6 +1,6 @@
 """The values that machines exchange through the hub: sessions, events and statuses.
 
-Any release may read them, so fields are only added. The messages of `ask` are in watchd/messages.
+Any release may read them, so fields are only added.
 """
 
 import time

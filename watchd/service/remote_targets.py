@@ -9,7 +9,7 @@ from watchd.api.waits import Arm
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, Unavailable
 from watchd.hub.loader import LazyHub
-from watchd.hub.messages import RemoteSession
+from watchd.hub.payloads import RemoteSession
 from watchd.service.context import Context
 from watchd.watch.cursor import ExpectedTarget, Watch
 from watchd.watch.locate.locator import HeldSession
