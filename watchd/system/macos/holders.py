@@ -7,6 +7,7 @@ every process, so that is done only when a lock is new or has changed hands, and
 import fcntl
 import os
 import struct
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -16,6 +17,8 @@ from watchd.errors import is_shortage
 from watchd.system.interface import CannotTell
 from watchd.system.macos import calls
 from watchd.system.sandbox import in_sandbox
+
+assert sys.platform == "darwin"
 
 _SEARCH_AGAIN_SECONDS = 30.0
 #: struct flock: the start, the length, the pid, the type and the origin.
