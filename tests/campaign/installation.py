@@ -4,9 +4,12 @@ import os
 import re
 import shutil
 import struct
+import sys
 import sysconfig
 import venv
 from pathlib import Path
+
+import click
 
 import watchd
 
@@ -23,8 +26,12 @@ class Installation:
                 Path(watchd.__file__).parents[1] / package, self._site / Path(package).name
             )
         shutil.copy(Path(__file__).with_name("movable_clock.py"), self._site)
-        libraries = sysconfig.get_path("purelib")
-        (self._site / "campaign.pth").write_text(f"{libraries}\nimport movable_clock\n")
+        libraries = Path(click.__file__).parents[1]
+        lines = [str(libraries), "import movable_clock"]
+        if mac := sys.modules.get("simulated_mac.system"):  # The copy is to see a Mac as well.
+            (self._site / "simulated_mac").symlink_to(Path(mac.__file__).parent)
+            lines.append("import simulated_mac; simulated_mac.install()")
+        (self._site / "campaign.pth").write_text("\n".join([*lines, ""]))
         (folder / "clock").touch()
         self.set_clock(0.0)
         self.program = (str(folder / "bin/python"), "-P", "-m", "ccwatch_cli")
