@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 
 #: The ``watch`` of the event which says that others have been lost.
 OVERFLOW = -1
+#: What psutil raises besides its own errors. On macOS a call that fails with no errno gives
+#: RuntimeError, or SystemError if it reads a command line or an environment.
+PSUTIL_FAILURES = (OSError, RuntimeError, SystemError)
 
 
 class CannotTell(Exception):

@@ -10,7 +10,7 @@ import psutil
 
 from watchd.model import Glimpse
 from watchd.system import kernel
-from watchd.system.interface import CannotTell, ProcessStatus
+from watchd.system.interface import PSUTIL_FAILURES, CannotTell, ProcessStatus
 from watchd.system.sandbox import in_sandbox, names_a_sandbox
 
 HIDDEN = "a sandbox or container hides its process from here"
@@ -90,13 +90,13 @@ def send_signal(pid: int, number: int, started_by: float) -> None:
 
 
 def terminal_of(pid: int) -> str | None:
-    with suppress(psutil.Error, OSError):
+    with suppress(psutil.Error, *PSUTIL_FAILURES):
         return psutil.Process(pid).terminal()
     return None
 
 
 def program_of(pid: int) -> str | None:
-    with suppress(psutil.Error, OSError):
+    with suppress(psutil.Error, *PSUTIL_FAILURES):
         return psutil.Process(pid).exe()
     return None
 
@@ -116,7 +116,7 @@ def reads_keys(pid: int) -> bool:
 
 def open_files(pid: int, *, for_writing: bool = False) -> list[str]:
     """Only Linux tells what a file is open for, so elsewhere none is for writing."""
-    with suppress(psutil.Error, OSError):
+    with suppress(psutil.Error, *PSUTIL_FAILURES):
         files = psutil.Process(pid).open_files()
         return [x.path for x in files if not for_writing or getattr(x, "mode", "r") != "r"]
     return []
@@ -124,7 +124,7 @@ def open_files(pid: int, *, for_writing: bool = False) -> list[str]:
 
 def environment_of(pid: int) -> dict[str, str]:
     """As it was when the process started its program."""
-    with suppress(psutil.Error, OSError):
+    with suppress(psutil.Error, *PSUTIL_FAILURES):
         return dict(psutil.Process(pid).environ())
     return {}
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from watchd.errors import is_shortage
-from watchd.system.interface import ProcessStatus, require_absent
+from watchd.system.interface import PSUTIL_FAILURES, ProcessStatus, require_absent
 
 if TYPE_CHECKING:
     import socket
@@ -32,7 +32,7 @@ def ask(pid: int, question: "Callable[[psutil.Process], T]") -> T | None:
 
     try:
         return question(psutil.Process(pid))
-    except (psutil.Error, OSError, ValueError, OverflowError) as error:
+    except (psutil.Error, ValueError, OverflowError, *PSUTIL_FAILURES) as error:
         if is_shortage(error):
             raise
         return None
@@ -67,7 +67,7 @@ def start_ticks(pid: int) -> int | None:
 def all_pids() -> list[int] | None:
     import psutil
 
-    with suppress(psutil.Error, OSError):  # Codex's sandbox refuses this.
+    with suppress(psutil.Error, *PSUTIL_FAILURES):  # Codex's sandbox refuses this.
         return psutil.pids()
     return None
 

@@ -54,15 +54,24 @@ class LockTable:
             return pid
 
     def may_be_hidden(self, path: str, *, was_seen: bool = False) -> bool:
-        if is_locked := _is_locked(path):
-            return True
+        if (is_locked := _is_locked(path)) is None:
+            return in_sandbox() or not self._can_search()
         # That it is not locked counts only together with a search that found no holder.
-        return not was_seen and (in_sandbox() or (is_locked is None and not calls.all_pids()))
+        return is_locked or (not was_seen and in_sandbox())
+
+    def _can_search(self) -> bool:
+        """Whether each live process of the program shows its open files."""
+        if not (pids := calls.all_pids()):
+            return False
+        alive = filter(_start_of, self._named_among(pids))
+        return all(calls.ask(pid, lambda x: x.open_files()) is not None for pid in alive)
+
+    def _named_among(self, pids: list[int]) -> list[int]:
+        return [x for x in pids if self._program in (calls.ask(x, lambda p: p.name()) or "")]
 
     def _search(self, inode: int, is_locked: bool | None) -> int | None:
-        pids = calls.all_pids() or ()
-        named = (x for x in pids if self._program in (calls.ask(x, lambda p: p.name()) or ""))
-        found = [pid for pid in named if _has_open(pid, inode)]
+        pids = calls.all_pids() or []
+        found = [pid for pid in self._named_among(pids) if _has_open(pid, inode)]
         if is_locked and not found:  # Its program may have been renamed.
             found = [pid for pid in pids if _has_open(pid, inode) and not _is_watcher(pid)]
         # A child can inherit the open file.
