@@ -35,7 +35,7 @@ def test_it_passes_says_nothing_private_and_leaves_nothing(box):
     own = {name: str(box.home / name) for name in ("CCWATCH_HOME", "CODEX_HOME")}
     report = box.json("doctor", "--self-test", "--json", env=own | {"CCWATCH_NO_DAEMON": "1"})
     found = {each["check"]: each for each in report["findings"]}
-    assert list(found) == ["ccwatch", "daemon", "growth", "kill", "lock", "wake", "sandbox"]
+    assert " ".join(found) == "ccwatch daemon growth start kill lock wake sandbox"
     assert all("milliseconds" in found[name] for name in ("growth", "kill", "lock", "wake"))
     assert "/" not in str(report)
     assert not {getpass.getuser(), socket.gethostname()} & set(str(report).split())
@@ -78,6 +78,10 @@ def test_each_check_fails_when_its_event_does_not_come(box, monkeypatch):
             patch.setattr(home.control, "status", lambda _: {})
             with pytest.raises(home.Failed, match="`interrupted` while the agent still worked"):
                 time_wait(temporary, cursor, agent.finish)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(stand_ins, "_start_of", lambda *_: "Thu Jan  1 00:00:00 2026")
+            assert "was not recognised" in failure(checks.start)
 
         monkeypatch.setattr(home.TemporaryHome, "time_wait", time_ended_wait)
         monkeypatch.setattr(checks, "PATIENCE_SECONDS", 1)

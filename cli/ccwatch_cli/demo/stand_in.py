@@ -21,8 +21,9 @@ _INBOX_SECONDS = 120
 class ClaudeSession:
     """The files of a session that the process ``pid`` holds. The self-test uses it too."""
 
-    def __init__(self, home: Path, name: str, inbox: str, pid: int) -> None:
-        self._pid = pid
+    def __init__(self, home: Path, name: str, inbox: str, pid: int, **fields: object) -> None:
+        """``fields`` are added to its entry in the registry, or replace those that it has."""
+        self._pid, self._fields = pid, fields
         self.id, self._inbox, self._cwd = str(uuid4()), inbox, str(home / "app")
         self._name, self._started_at = name, round(time.time() * 1000)
         self._transcript = home / f".claude/projects/app/{self.id}.jsonl"
@@ -66,7 +67,7 @@ class ClaudeSession:
             "messagingSocketPath": self._inbox,
         }
         draft = self._entry.with_suffix(".tmp")
-        draft.write_text(json.dumps(entry))
+        draft.write_text(json.dumps(entry | self._fields))
         draft.replace(self._entry)
 
 

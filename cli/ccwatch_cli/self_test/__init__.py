@@ -20,6 +20,7 @@ from watchd.version import __version__
 _CHECKS = {
     "daemon": checks.daemon,
     "growth": checks.growth,
+    "start": checks.start,
     "kill": checks.kill,
     "lock": checks.lock,
     "wake": checks.wake,

@@ -27,6 +27,15 @@ def growth(home: TemporaryHome) -> Finding:
     return _timed("A turn's end was read from a transcript that is held open", seconds)
 
 
+def start(home: TemporaryHome) -> Finding:
+    # Its entry seems older than its process, so only `procStart` can show that the two belong.
+    agent = Claude(home, startedAt=round((time.time() - 3600) * 1000))
+    armed = home.run("wait", "arm", agent.id, "--json")
+    if armed["targets"][0].get("state") != "running":
+        raise Failed("The start that Claude Code records for its process was not recognised.")
+    return ok("A Claude Code was known by the start that it records for its process.")
+
+
 def kill(home: TemporaryHome) -> Finding:
     agent = Claude(home)
     seconds = _time_end(home, agent, agent.kill, "interrupted")

@@ -8,9 +8,10 @@ from abc import ABC, abstractmethod
 from uuid import uuid4
 
 from ccwatch_cli.demo.stand_in import ClaudeSession
-from ccwatch_cli.self_test.home import Failed, TemporaryHome
+from ccwatch_cli.self_test.home import PATIENCE_SECONDS, Failed, TemporaryHome
 from watchd.client.connection import PYTHON
 from watchd.model import format_time
+from watchd.system import kernel
 
 _LOCK_AND_HOLD = """
 import fcntl, os, sys
@@ -50,14 +51,15 @@ class StandIn(ABC):
 class Claude(StandIn):
     """It has an entry in the registry of processes, and an inbox."""
 
-    def __init__(self, home: TemporaryHome) -> None:
+    def __init__(self, home: TemporaryHome, **fields: object) -> None:
         super().__init__(home, ["cat"])
         pid = self._process.pid
+        fields["procStart"] = _start_of(home, pid)
         inbox = str(home.path / f"{pid}.sock")
         self.inbox = home.enter_context(socket.socket(socket.AF_UNIX))
         self.inbox.bind(inbox)
         self.inbox.listen()
-        self._session = ClaudeSession(home.path, f"stand-in-{pid}", inbox, pid)
+        self._session = ClaudeSession(home.path, f"stand-in-{pid}", inbox, pid, **fields)
         self.id = self._session.id
         #: What its shell commands would find in their environment.
         self.env = {"CLAUDE_CODE_SESSION_ID": self.id, "CLAUDE_CODE_MESSAGING_SOCKET": inbox}
@@ -65,6 +67,17 @@ class Claude(StandIn):
 
     def finish(self) -> None:
         self._session.finish("Done.", after=0)
+
+
+def _start_of(home: TemporaryHome, pid: int) -> str:
+    """As Claude Code finds it: ticks on Linux, and what `ps` prints on a Mac."""
+    if (ticks := kernel.start_ticks(pid)) is not None:
+        return str(ticks)
+    command = [shutil.which("ps") or "/bin/ps", "-o", "lstart=", "-p", str(pid)]
+    lister = home.spawn(command, {"LC_ALL": "C", "TZ": "UTC"})
+    if not (start := lister.communicate(timeout=PATIENCE_SECONDS)[0].decode().strip()):
+        raise Failed("`ps` did not say when a process started.")
+    return start
 
 
 class Codex(StandIn):
