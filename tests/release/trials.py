@@ -9,7 +9,9 @@ import re
 import subprocess
 import sys
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -100,21 +102,28 @@ def test_the_wheel_holds_the_packages_and_the_licence_and_nothing_else(release):
     assert {name.split("/")[0] for name in source} == {"ccwatch_cli", "ccwatch_mcp", "watchd"}
 
 
-@pytest.mark.parametrize("processor", ["x86_64", "aarch64"])
-def test_what_an_install_picks_has_wheels_for_a_mac(processor, tmp_path):
+@pytest.mark.timeout(600)
+def test_what_an_install_picks_has_wheels_for_a_mac(tmp_path):
     """An installer takes the newest version, and builds it if it has no wheel."""
 
-    def picked(python, *options):
+    def picked(processor, python, *options):
         return run(
             *(UV, "pip", "compile", "pyproject.toml", "--no-header", "--no-annotate", *options),
             *("--python-version", python, "--python-platform", f"{processor}-apple-darwin"),
             env={"UV_CACHE_DIR": str(tmp_path), "MACOSX_DEPLOYMENT_TARGET": "14.0"},
         )
 
-    for python in ("3.11", "3.12", "3.13", "3.14", "3.15"):
-        assert picked(python) == picked(python, "--only-binary=:all:"), python
+    def check(processor, python):
+        extra = ["--extra=semantic"] if python == recommended else []
+        newest = picked(processor, python, *extra)
+        # The index is slow, and the cache now has all that is needed.
+        assert newest == picked(processor, python, *extra, "--only-binary=:all:", "--offline")
+
     recommended = re.search(r"--python (\S+)", (ROOT / "docs/meaning.md").read_text())[1]
-    assert "onnxruntime" in picked(recommended, "--extra=semantic", "--only-binary=:all:")
+    cases = list(product(("x86_64", "aarch64"), ("3.11", "3.12", "3.13", "3.14", "3.15")))
+    with ThreadPoolExecutor(len(cases)) as pool:
+        for each in [pool.submit(check, *case) for case in cases]:
+            each.result()
 
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
