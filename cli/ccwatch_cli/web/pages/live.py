@@ -1,45 +1,20 @@
 """The Live page."""
 
-import time
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from ccwatch_cli.web.hub_switch import HubSwitch
+from ccwatch_cli.web.pages.cards import card_of, timeline_card
 from ccwatch_cli.web.pages.fetching import call, fetch_machines
 from ccwatch_cli.web.pages.params import one_of
-from ccwatch_cli.web.pages.views import SessionView
 from ccwatch_cli.web.rendering import render, status_of
-from watchd.api.live import ActiveSession, ActiveWait, LiveSession, Ps, RecentActivity
+from watchd.api.live import ActiveWait, Ps, RecentActivity
 from watchd.errors import Unavailable
-from watchd.model import parse_time
 from watchd.util.by_project import project_groups
 
 SPANS = {"1h": 3600, "6h": 6 * 3600, "24h": 24 * 3600}
-_NARROWEST_PERCENT = 0.7
-
-
-class _Bar(NamedTuple):
-    """A turn on a timeline that runs from 0 to 100, which is now."""
-
-    left: float
-    width: float
-    started_at: str
-    seconds: float
-    outcome: str
-    prompt: str | None
-
-
-class _Card(NamedTuple):
-    session: SessionView
-    short_id: str | None
-    status: str
-    since: str | None
-    excerpt: str | None
-    last_message: str | None
-    bars: Sequence[_Bar] = ()
 
 
 class _Wait(NamedTuple):
@@ -57,7 +32,7 @@ async def page(request: Request) -> Response:
         return await _hub_page(request)
     span = one_of(request, "span", SPANS)
     activity = await call(request, RecentActivity(seconds=SPANS[span]))
-    cards = {each["session_id"]: _timeline_card(each, SPANS[span]) for each in activity["sessions"]}
+    cards = {each["session_id"]: timeline_card(each, SPANS[span]) for each in activity["sessions"]}
     waits = [_wait(each) for each in activity["waits"]]
     signals = [
         (it["signal_id"], it["channel"], it["at"], it.get("body"), it.get("from_session_id"))
@@ -80,42 +55,13 @@ async def _hub_page(request: Request) -> Response:
         status,
         view="live",
         trouble=trouble,
-        projects=[[_card(each) for each in group] for group in project_groups(live)],
+        projects=[[card_of(each) for each in group] for group in project_groups(live)],
         machines=[
             (each["host"], each["state"], each["sessions"], each["unsent"], each["heard_at"])
             for each in hosts
         ],
         away={each["host"] for each in hosts if each["state"] == "away"},
     )
-
-
-def _card(session: LiveSession) -> _Card:
-    return _Card(
-        SessionView.of(session),
-        session.get("short_id"),
-        session.get("reason") or session.get("outcome") or session["state"],
-        session.get("since"),
-        session.get("excerpt"),
-        session.get("last_message"),
-    )
-
-
-def _timeline_card(session: ActiveSession, seconds: int) -> _Card:
-    if session["turns"] and "title" not in session:
-        session["title"] = session["turns"][-1].get("prompt")
-    return _card(session)._replace(bars=list(_bars(session, seconds)))
-
-
-def _bars(session: ActiveSession, seconds: int) -> Iterator[_Bar]:
-    now = time.time()
-    for turn in session["turns"]:
-        start, end = (parse_time(at) or now for at in (turn["started_at"], turn.get("ended_at")))
-        left, right = (min(100, 100 - (now - at) / seconds * 100) for at in (start, end))
-        if right >= 0:
-            left = min(max(left, 0), 100 - _NARROWEST_PERCENT)
-            place = round(left, 1), round(max(right - left, _NARROWEST_PERCENT), 1)
-            outcome = turn.get("outcome") or session["state"]
-            yield _Bar(*place, turn["started_at"], end - start, outcome, turn.get("prompt"))
 
 
 def _wait(wait: ActiveWait) -> _Wait:
