@@ -1,13 +1,12 @@
-"""The group of all commands, each imported only when it is called, and their exit codes."""
+"""The group of all commands, each imported only when it is called."""
 
-import os
-import sys
+from functools import partial
 from importlib import import_module
 
 import click
 
-from ccwatch_cli.output import Exit, report, warn_if_cut
-from watchd.errors import Unavailable, WatchError
+from ccwatch_cli.exits import exit_code_of
+from ccwatch_cli.output import Exit
 from watchd.version import __version__
 
 _COMMANDS = {
@@ -47,7 +46,6 @@ _COMMANDS = {
     "serve": "ccwatch_cli.admin.daemon:serve",
     "serve-mcp": "ccwatch_cli.admin.daemon:serve_mcp",
 }
-_WAITING = (["wait"], ["ask"], ["run"])
 
 
 class _LazyGroup(click.Group):
@@ -77,32 +75,14 @@ def ccwatch() -> None:
 
 
 def run(arguments: list[str]) -> int:
+    return exit_code_of(partial(_parse_and_run, arguments), arguments)
+
+
+def _parse_and_run(arguments: list[str]) -> int:
     try:
-        code = int(ccwatch.main(arguments, prog_name="ccwatch", standalone_mode=False) or 0)
-        if arguments[:1] not in _WAITING or arguments[1:2] == ["list"]:  # A wait names its cursor.
-            warn_if_cut("To read all of it, add `> FILE` to the command, or ask for less.")
-        return code
+        return int(ccwatch.main(arguments, prog_name="ccwatch", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         return Exit.USAGE if isinstance(error, click.UsageError) else error.exit_code
     except click.Abort:
         return Exit.SIGNALLED + 2
-    except WatchError as error:
-        return report(error, for_a_person=_is_for_a_person(arguments))
-    except Exception as error:
-        if os.environ.get("CCWATCH_DEBUG"):
-            raise
-        return report(Unavailable.of_fault(error), for_a_person=_is_for_a_person(arguments))
-    finally:
-        sys.stderr.flush()
-
-
-def _is_for_a_person(arguments: list[str]) -> bool:
-    """A wait's errors take the form that its results do."""
-    if "--" in arguments:  # What follows is another program's.
-        arguments = arguments[: arguments.index("--")]
-    if "--json" in arguments:
-        return False
-    if arguments[:1] in _WAITING:
-        return "--text" in arguments or (sys.stdout.isatty() and sys.stderr.isatty())
-    return sys.stderr.isatty()

@@ -8,8 +8,6 @@ from _thread import allocate_lock, start_new_thread
 from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
-import click
-
 from watchd.errors import WatchError
 from watchd.util.colours import without_codes
 from watchd.util.wire import render
@@ -59,6 +57,8 @@ def emit(value: object) -> None:
 def exit_if_json(result: object, as_json: bool) -> None:
     """With --json, prints the result and ends the command. The rest of it is for a person."""
     if as_json:
+        import click  # The shortcuts load this module, and do without that one.
+
         emit(result)
         raise click.exceptions.Exit
 

@@ -35,7 +35,7 @@ def ask(session: str, text: str, key: str | None, no_wait: bool, **options: Any)
     A TEXT of - is read from standard input; put -- before any other that starts with a dash.
     It prints and exits as `ccwatch wait` does.
     """
-    waiter = Waiter(follow=False, through_gaps=False, **options)
+    waiter = Waiter(**options)
     text = text_or_stdin(text)
     with client([session]) as calls:
         asked = calls.call(Ask(session, text, key=key, waits=False))

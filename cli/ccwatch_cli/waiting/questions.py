@@ -19,7 +19,7 @@ from watchd.api.questions import AnswerQuestion, AskWaiter
 @flag("--check", "Exit 4 unless it is answered.")
 def ask_waiter(question: str, **options: Any) -> int:
     """Ask whoever is waiting on your session, and wait for the answer."""
-    waiter = Waiter(**options, full=False, follow=False, through_gaps=False, reveal=False)
+    waiter = Waiter(**options)
     request = AskWaiter(text_or_stdin(question), waits=False)
     with client() as calls:
         return waiter.run(calls, lambda: calls.call(request)["cursor"])

@@ -3,9 +3,7 @@
 import click
 
 from ccwatch_cli.options import text_or_stdin
-from ccwatch_cli.output import emit, say_warnings
-from ccwatch_cli.wiring import call
-from watchd.api.signals import SendSignal
+from ccwatch_cli.waiting.shortcuts import send_signal
 
 
 @click.command()
@@ -22,6 +20,4 @@ def signal(channel: str, body: str, key: str | None, sender: str | None) -> None
     A BODY of - is read from standard input; put -- before any other that starts with a dash.
     The signal is on disk when this returns.
     """
-    sent = call(SendSignal(channel, text_or_stdin(body), key=key, sender=sender))
-    say_warnings(sent.get("warnings", ()))
-    emit(sent)
+    send_signal(channel, text_or_stdin(body), key, sender)

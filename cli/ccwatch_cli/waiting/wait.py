@@ -7,6 +7,7 @@ import click
 
 from ccwatch_cli.options import flag, json_option, reveal_option, together
 from ccwatch_cli.output import exit_if_json, say, say_warnings
+from ccwatch_cli.waiting.shortcuts import resume_wait
 from ccwatch_cli.waiting.waiter import WAITER_OPTIONS, Waiter
 from ccwatch_cli.wiring import call, client
 from watchd.api.waits import Arm
@@ -117,8 +118,7 @@ def arm(as_json: bool, **options: Any) -> None:
 @_fail_fast_option
 def resume(cursor: str, **options: Any) -> int:
     """Wait from a cursor, or on the watch of that name. `ccwatch wait CURSOR` is the same."""
-    with client() as calls:
-        return Waiter(**options).run(calls, lambda: cursor)
+    return resume_wait(cursor, **options)
 
 
 @wait.command()

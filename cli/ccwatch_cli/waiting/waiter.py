@@ -5,8 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
-
-import click
+from typing import NoReturn
 
 from ccwatch_cli.output import Exit, emit, leave_quietly, leave_with_reader, warn_if_cut
 from watchd.api.events import EventInfo
@@ -27,19 +26,20 @@ class Waiter:
     def __init__(
         self,
         timeout: str | None,
-        full: bool,
-        check: bool,
-        follow: bool,
-        through_gaps: bool,
-        as_text: bool,
-        as_json: bool,
-        reveal: bool,
+        *,
+        full: bool = False,
+        check: bool = False,
+        follow: bool = False,
+        through_gaps: bool = False,
+        as_text: bool = False,
+        as_json: bool = False,
+        reveal: bool = False,
         fail_fast: bool = False,
     ) -> None:
         if through_gaps and not follow:
-            raise click.UsageError("--through-gaps needs --follow.")
+            _refuse("--through-gaps needs --follow.")
         if as_text and as_json:
-            raise click.UsageError("Give --text or --json, but not both.")
+            _refuse("Give --text or --json, but not both.")
         seconds = None if timeout is None else parse_duration(timeout, "--timeout")
         self._request = Wait(
             "",
@@ -120,6 +120,12 @@ class Waiter:
         if self._check and not all(map(_went_well, result["events"])):
             return Exit.CHECK_FAILED
         return None if self._follow else Exit.EVENT
+
+
+def _refuse(why: str) -> NoReturn:
+    import click  # The shortcuts load this module, and do without that one.
+
+    raise click.UsageError(why)
 
 
 def _printer(*, as_text: bool, as_json: bool) -> Callable[[WaitResult, str, bool], None]:
