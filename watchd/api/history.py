@@ -82,10 +82,21 @@ class DocumentInfo(DocumentFields):
     session_id: str | None
 
 
+class SubagentLink(TypedDict):
+    """A subagent of the session that is shown."""
+
+    session_id: str
+    title: str | None
+
+
 class SessionInfo(DocumentFields):
     """A session that the index or the hub has."""
 
     session_id: str
+    #: Only from ``show``: the id of the session that this one was forked from.
+    forked_from: NotRequired[str]
+    #: Only from ``show``: its subagents, the oldest first.
+    subagents: NotRequired[list[SubagentLink]]
 
 
 class MessageHeading(TypedDict):
@@ -108,11 +119,38 @@ class MatchInfo(MessageHeading):
     highlights: list[list[int]]
 
 
+class EditInfo(TypedDict):
+    """One change that a call asks for. It has either ``old`` and ``new``, or ``patch``."""
+
+    path: str
+    #: Empty where a whole file is written.
+    old: NotRequired[str]
+    new: NotRequired[str]
+    #: This file's lines of a patch. Each starts with ``+``, ``-``, a space or ``@@``.
+    patch: NotRequired[str]
+
+
 class MessageInfo(MessageHeading):
-    """A message, a tool call or a tool's result."""
+    """A message, a tool call, a tool's result, or the end of a turn that did not complete.
+
+    A result comes straight after its call, so sequences need not rise.
+    """
 
     text: str
     is_call: NotRequired[bool]
+    #: The same on a call and its result. Tool text that answers no call has none.
+    call_id: NotRequired[str]
+    #: On a result: the call failed or was denied.
+    is_error: NotRequired[bool]
+    #: On a call of an editing tool, unless the message is ``truncated``.
+    edits: NotRequired[list[EditInfo]]
+    #: On a call: the session of the subagent that it started.
+    subagent_id: NotRequired[str]
+    #: The turn ended so. The role is `system`, and the text is the reason. Such an entry is no
+    #: message of the agent's: its sequence is above 100,000,000, and means nothing to a person.
+    outcome: NotRequired[Literal["failed", "refused", "interrupted"]]
+    #: Its turn was taken back, so the agent no longer sees it.
+    rewound: NotRequired[bool]
     truncated: NotRequired[bool]
     next_text_offset: NotRequired[int]
 
