@@ -1,54 +1,75 @@
 """The group of all commands, each imported only when it is called."""
 
+from collections.abc import Iterable, Mapping
 from functools import partial
 from importlib import import_module
 
 import click
 
 from ccwatch_cli.exits import exit_code_of
+from ccwatch_cli.help import Formatter, Group
 from ccwatch_cli.output import Exit
 from watchd.version import __version__
 
-_COMMANDS = {
-    "wait": "ccwatch_cli.waiting.wait:wait",
-    "ask": "ccwatch_cli.waiting.ask:ask",
-    "inbox": "ccwatch_cli.waiting.ask:inbox",
-    "run": "ccwatch_cli.workers.run:run",
-    "stop": "ccwatch_cli.workers.stop:stop",
-    "attach": "ccwatch_cli.workers.attach:attach",
-    "wake": "ccwatch_cli.waiting.wake:wake",
-    "ps": "ccwatch_cli.waiting.ps:ps",
-    "tail": "ccwatch_cli.waiting.tail:tail",
-    "signal": "ccwatch_cli.waiting.signal:signal",
-    "ask-waiter": "ccwatch_cli.waiting.questions:ask_waiter",
-    "answer": "ccwatch_cli.waiting.questions:answer",
-    "channels": "ccwatch_cli.waiting.channels:channels",
-    "search": "ccwatch_cli.history.search:search",
-    "recall": "ccwatch_cli.history.search:recall",
-    "list": "ccwatch_cli.history.reading:list_sessions",
-    "show": "ccwatch_cli.history.reading:show",
-    "anchor": "ccwatch_cli.history.anchor:anchor",
-    "recover": "ccwatch_cli.history.anchor:recover",
-    "bookmark": "ccwatch_cli.history.bookmark:bookmark",
-    "resume": "ccwatch_cli.history.resume:resume",
-    "sync": "ccwatch_cli.history.maintenance:sync",
-    "sources": "ccwatch_cli.history.maintenance:sources",
-    "prune": "ccwatch_cli.history.maintenance:prune",
-    "hub": "ccwatch_cli.admin.hub:hub",
-    "tui": "ccwatch_cli.tui:tui",
-    "hook": "ccwatch_cli.admin.hook:hook",
-    "install": "ccwatch_cli.admin.install:install",
-    "uninstall": "ccwatch_cli.admin.install:uninstall",
-    "doctor": "ccwatch_cli.admin.doctor:doctor",
-    "completion": "ccwatch_cli.admin.completion:completion",
-    "daemon": "ccwatch_cli.admin.daemon:daemon",
-    "demo": "ccwatch_cli.demo:demo",
-    "serve": "ccwatch_cli.admin.daemon:serve",
-    "serve-mcp": "ccwatch_cli.admin.daemon:serve_mcp",
+#: Where each command is, by its heading in `--help`.
+_SECTIONS = {
+    "Waiting for agents": {
+        "wait": "ccwatch_cli.waiting.wait:wait",
+        "wake": "ccwatch_cli.waiting.wake:wake",
+        "ps": "ccwatch_cli.waiting.ps:ps",
+        "tail": "ccwatch_cli.waiting.tail:tail",
+        "signal": "ccwatch_cli.waiting.signal:signal",
+        "channels": "ccwatch_cli.waiting.channels:channels",
+    },
+    "Handing over work": {
+        "run": "ccwatch_cli.workers.run:run",
+        "ask": "ccwatch_cli.waiting.ask:ask",
+        "inbox": "ccwatch_cli.waiting.ask:inbox",
+        "ask-waiter": "ccwatch_cli.waiting.questions:ask_waiter",
+        "answer": "ccwatch_cli.waiting.questions:answer",
+        "attach": "ccwatch_cli.workers.attach:attach",
+        "stop": "ccwatch_cli.workers.stop:stop",
+    },
+    "Finding and reading sessions": {
+        "search": "ccwatch_cli.history.search:search",
+        "recall": "ccwatch_cli.history.search:recall",
+        "list": "ccwatch_cli.history.reading:list_sessions",
+        "show": "ccwatch_cli.history.reading:show",
+        "tui": "ccwatch_cli.tui:tui",
+        "serve": "ccwatch_cli.admin.daemon:serve",
+    },
+    "Going back to a session": {
+        "resume": "ccwatch_cli.history.resume:resume",
+        "bookmark": "ccwatch_cli.history.bookmark:bookmark",
+        "anchor": "ccwatch_cli.history.anchor:anchor",
+        "recover": "ccwatch_cli.history.anchor:recover",
+    },
+    "The index": {
+        "sync": "ccwatch_cli.history.maintenance:sync",
+        "sources": "ccwatch_cli.history.maintenance:sources",
+        "prune": "ccwatch_cli.history.maintenance:prune",
+    },
+    "Setting up": {
+        "demo": "ccwatch_cli.demo:demo",
+        "install": "ccwatch_cli.admin.install:install",
+        "uninstall": "ccwatch_cli.admin.install:uninstall",
+        "doctor": "ccwatch_cli.admin.doctor:doctor",
+        "completion": "ccwatch_cli.admin.completion:completion",
+        "daemon": "ccwatch_cli.admin.daemon:daemon",
+        "hub": "ccwatch_cli.admin.hub:hub",
+        "serve-mcp": "ccwatch_cli.admin.daemon:serve_mcp",
+        "hook": "ccwatch_cli.admin.hook:hook",
+    },
 }
+_COMMANDS = {name: place for section in _SECTIONS.values() for name, place in section.items()}
+
+click.Context.formatter_class = Formatter
 
 
-class _LazyGroup(click.Group):
+class _LazyGroup(Group):
+    def sections(self, ctx: click.Context) -> Mapping[str, Iterable[str]]:
+        return _SECTIONS
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -71,7 +92,10 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="ccwatch %(version)s")
 def ccwatch() -> None:
-    """The way coding agents wait for each other."""
+    """The way coding agents wait for each other.
+
+    `ccwatch COMMAND --help` says more of each command.
+    """
 
 
 def run(arguments: list[str]) -> int:

@@ -3,6 +3,7 @@
 import click
 
 from ccwatch_cli import wiring
+from ccwatch_cli.help import Group
 from ccwatch_cli.options import flag, json_option
 from ccwatch_cli.output import Exit, emit, exit_if_json, plain, say
 from watchd.client import control, launch, supervisor
@@ -14,7 +15,7 @@ from watchd.util.wire import Json
 from watchd.version import __version__
 
 
-@click.group()
+@click.group(cls=Group)
 def daemon() -> None:
     """Manage the daemon. Any command starts it, and all work without it."""
 

@@ -8,6 +8,7 @@ import click
 
 from ccwatch_cli import options
 from ccwatch_cli.display import counted, when
+from ccwatch_cli.help import Group
 from ccwatch_cli.output import Exit, emit, exit_if_json, plain, say, say_warnings, table
 from ccwatch_cli.progress import progress_bar
 from ccwatch_cli.wiring import call
@@ -26,7 +27,7 @@ As {host}, this machine sends to {url}, for {projects}:
 Tool output, reasoning and memory files stay here. Whoever can connect there sees it all."""
 
 
-@click.group()
+@click.group(cls=Group)
 def hub() -> None:
     """Wait, signal and search across machines, through PostgreSQL."""
 
@@ -40,7 +41,9 @@ def hub() -> None:
 @options.flag("--yes", "Join without asking.")
 @options.json_option
 def join(only: tuple[str, ...], everything: bool, yes: bool, as_json: bool, **fields: Any) -> int:
-    """Join the hub at URL, such as postgresql://ccwatch@db.example.org/ccwatch.
+    """Join the hub at URL.
+
+    An example is postgresql://ccwatch@db.example.org/ccwatch.
 
     The password may be in the URL, in PGPASSWORD or in ~/.pgpass.
     """

@@ -6,13 +6,14 @@ import click
 
 from ccwatch_cli import options
 from ccwatch_cli.display import paragraph, say_caveats, say_next_offset, styled, when
+from ccwatch_cli.help import Group
 from ccwatch_cli.output import emit, exit_if_json, plain, say
 from ccwatch_cli.waiting.watches import describe_watch
 from ccwatch_cli.wiring import call
 from watchd.api.anchors import AnchorInfo, AnchorList, AnchorNew, Recover
 
 
-@click.group()
+@click.group(cls=Group)
 def anchor() -> None:
     """Phrases by which a session is found again. Each works as a SESSION."""
 

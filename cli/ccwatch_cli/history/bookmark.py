@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ccwatch_cli import display, options
+from ccwatch_cli.help import Group
 from ccwatch_cli.output import clipped, exit_if_json, plain, say, table
 from ccwatch_cli.wiring import call, call_here
 from watchd.api import bookmarks as api
@@ -21,7 +22,7 @@ query_option = click.option("--query", metavar="TEXT", help="Only those with all
 tag_option = click.option("--tag", help="Only those with this tag.")
 
 
-@click.group()
+@click.group(cls=Group)
 def bookmark() -> None:
     """Keep sessions after their agent has deleted them."""
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ccwatch_cli.help import Group
 from ccwatch_cli.options import flag, json_option, reveal_option, together
 from ccwatch_cli.output import exit_if_json, say, say_warnings
 from ccwatch_cli.waiting.shortcuts import resume_wait
@@ -62,7 +63,7 @@ waiting_options: Callable[[Any], Any] = together(
 )
 
 
-class _WaitGroup(click.Group):
+class _WaitGroup(Group):
     """It takes a cursor in place of a command, and imports `list` and `close` only on demand."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -2,6 +2,7 @@
 
 import click
 
+from ccwatch_cli.help import Group
 from ccwatch_cli.options import json_option
 from ccwatch_cli.output import emit, exit_if_json, say, table
 from ccwatch_cli.wiring import call
@@ -10,7 +11,7 @@ from watchd.api.wakes import WakeCancel, WakeList, WakeListResult, WakeSet
 _HEADER = ("ID", "STATUS", "SESSION", "EXPIRES", "REASON")
 
 
-@click.group()
+@click.group(cls=Group)
 def wake() -> None:
     """Have your own session prompted, so that it can wait without spending tokens."""
 
