@@ -106,6 +106,12 @@ def test_each_filter_narrows_a_search(team, filters, hosts):
     assert (reply.status, found) == (200, hosts)
 
 
+def test_the_matches_of_one_session_are_paged(team):
+    path = f"/search?q=wombat&session={team.remote.id}&offset="
+    assert "on the laptop" in team.shared.get(f"{path}0").text
+    assert "Nothing was found" in team.shared.get(f"{path}1").text
+
+
 def test_no_page_shows_or_changes_what_the_server_does_not_share(team):
     own, private = team.own.id, team.private.id
     assert "private-output" in team.ordinary.get(f"/sessions/{own}").text

@@ -1,5 +1,8 @@
 """What the pages answer, as far as that needs no browser."""
 
+import html
+import re
+
 import pytest
 from harness import ClaudeActor
 
@@ -37,3 +40,17 @@ def test_a_long_message_is_cut_and_comes_whole_as_plain_text(site, warm_box):
     whole = site.get(f"{path}/messages/2")
     assert (whole.text, whole.headers.get_content_type()) == (text, "text/plain")
     assert site.get(f"{path}/messages/9").status == 404
+
+
+def test_every_match_in_one_session_can_be_reached(site, warm_box):
+    agent = ClaudeActor(warm_box)
+    for _ in range(35):
+        agent.prompt("A quoll?")
+        agent.result(agent.call("ls"), "quoll.txt")
+    path, pages = f"?q=quoll&session={agent.id}", []
+    while path:
+        page = html.unescape(site.get(f"/search{path}").text)
+        pages.append(re.findall(r"around=(\d+)&q=quoll", page))
+        path = "".join(re.findall(r'rel="next" href="(.*?)"', page))
+    assert list(map(len, pages)) == [30, 30, 10]
+    assert len({each for page in pages for each in page}) == 70

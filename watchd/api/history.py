@@ -160,6 +160,8 @@ class SearchHit(DocumentInfo):
 
     match_count: int
     matches: list[MatchInfo]
+    #: Of all its matches, lowest first. Only for a request ``with_sequences``.
+    sequences: NotRequired[list[int]]
 
 
 class SearchResult(Paged, Caveats):
@@ -198,6 +200,10 @@ class Search(SessionFilter[SearchResult], LocalOrHub[SearchResult]):
     ] = None
     limit: Annotated[int, About("How many sessions.", 1, MAX_LIMIT)] = 10
     offset: Offset = 0
+    #: So many of each session's best matches are left out, so that the later ones can be read.
+    match_offset: int = 0
+    #: Each hit on this machine comes with its ``sequences``.
+    with_sequences: bool = False
 
 
 class RecalledPassage(MessageInfo):

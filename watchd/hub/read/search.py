@@ -45,7 +45,8 @@ _IN_TIER = f"""(
 _HITS = """
     SELECT session, updated_at, project_key, hits, best, sequences FROM (
         SELECT session, count(*) AS hits, max(score) AS best,
-            (array_agg(sequence ORDER BY score DESC, sequence DESC))[:%(kept)s] AS sequences
+            (array_agg(sequence ORDER BY score DESC, sequence DESC))
+                [%(skipped)s + 1:%(skipped)s + %(kept)s] AS sequences
         FROM (SELECT session, sequence, {score} AS score FROM {rows}
               WHERE {condition} AND {on_messages} AND {among} OFFSET 0) AS scored
         GROUP BY session) AS found
@@ -65,7 +66,13 @@ class HubSearch:
     """One search, which ranks sessions as the local index does."""
 
     def __init__(
-        self, pool: Pool, text: str, mode: Mode, filters: HubFilters, own_key: str | None
+        self,
+        pool: Pool,
+        text: str,
+        mode: Mode,
+        filters: HubFilters,
+        own_key: str | None,
+        match_offset: int = 0,
     ) -> None:
         if mode not in ("words", "exact", "substring"):
             raise InvalidArgument(
@@ -74,6 +81,7 @@ class HubSearch:
         self._pool, self._filters, self._own_key = pool, filters, own_key
         self._query = query_of(text, mode)
         self._conditions, self._values = _conditions_of(self._query)
+        self._values["skipped"] = max(0, match_offset)
 
     async def sessions(self, page: range) -> tuple[list[SearchHit], bool]:
         """That page of the ranking, and whether more follows."""
@@ -87,7 +95,8 @@ class HubSearch:
         for hits in (each for each in chosen if each.number in heads):
             own = (rows.get((hits.number, key)) for key in hits.sequences)
             matches = [Snippets().match(row, self._query) for row in own if row]
-            listed.append({**heads[hits.number], "match_count": hits.hits, "matches": matches})
+            if matches:
+                listed.append({**heads[hits.number], "match_count": hits.hits, "matches": matches})
         return listed, len(ranked) > page.stop
 
     async def _rank(self, wanted: int) -> list[_Hits]:

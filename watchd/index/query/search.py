@@ -14,7 +14,7 @@ from watchd.index.query.results import Presenter
 from watchd.index.query.similarity import SemanticQuery
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding
-from watchd.index.storage.schema import BETWEEN, Document, Role, Table
+from watchd.index.storage.schema import BETWEEN, LAST_SEQUENCE, Document, Role, Table
 from watchd.index.storage.tokens import phrase_of, tokens_of
 from watchd.store.anchors import Anchor
 from watchd.util.colours import Span
@@ -131,7 +131,7 @@ def search(
     # A hit in a transcript that has just gone has nothing to show, and leaves a hole in the page.
     by_offset: dict[int, SearchHit] = {}
     for offset, number in enumerate(chosen, request.offset):
-        if hit := _describe(presenter, documents[number], found[number], most):
+        if hit := _describe(presenter, documents[number], found[number], request, most):
             by_offset[offset] = {**hit, "provider": filters.provider or hit["provider"]}
     if query.warning:
         snapshot.warnings.append(query.warning)
@@ -192,16 +192,23 @@ def _own_calls(snapshot: IndexSnapshot, own: Document) -> tuple[int, ...]:
     return tuple(row.key for row in calls if any(name in row.text for name in _OWN_NAMES))
 
 
-def _describe(presenter: Presenter, document: Document, hits: Hits, most: int) -> SearchHit | None:
+def _describe(
+    presenter: Presenter, document: Document, hits: Hits, request: Search, most: int
+) -> SearchHit | None:
     if hits.in_tools and not document.is_memory:
         hits.keys[Table.TOOLS] = hits.in_tools.within(Table.TOOLS, document)
     matches: list[MatchInfo] = []
+    skipped = max(0, request.match_offset)
     for table, own in hits.keys.items():
-        if keys := own[: most - len(matches)]:
+        keys, skipped = own[skipped:][: most - len(matches)], max(0, skipped - len(own))
+        if keys:
             rows = {row.key: row for row in presenter.snapshot.rows(table, document, keys)}
             found = (key for key in keys if key in rows)
             matches += (presenter.match(rows[k], hits.query, hits.spans.get(k)) for k in found)
     if not matches:
         return None
     count = sum(map(len, hits.keys.values()))
-    return {**presenter.document(document), "match_count": count, "matches": matches}
+    hit: SearchHit = {**presenter.document(document), "match_count": count, "matches": matches}
+    if request.with_sequences:
+        hit["sequences"] = sorted(key & LAST_SEQUENCE for own in hits.keys.values() for key in own)
+    return hit

@@ -70,7 +70,7 @@ class HubReading:
         filters = filters._replace(role=role, without=own and own.id)
         own_key = await anyio.to_thread.run_sync(_key_at, context.caller.cwd)
         query = validate_query(request.query)
-        search = HubSearch(self._pool, query, request.mode, filters, own_key)
+        search = HubSearch(self._pool, query, request.mode, filters, own_key, request.match_offset)
         found, more = await search.sessions(range(offset, offset + request.limit))
         shown = fit_matches(await self._mark_own(context, found), byte_limit(request.bounded))
         result: history.SearchResult = {"sessions": shown}

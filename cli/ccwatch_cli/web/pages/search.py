@@ -7,6 +7,8 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import Response
 
+from ccwatch_cli.display import speaker
+from ccwatch_cli.matches import words_of
 from ccwatch_cli.web import markup
 from ccwatch_cli.web.hub_switch import HubSwitch
 from ccwatch_cli.web.pages.fetching import call, fetch_machines, fetch_states
@@ -14,13 +16,13 @@ from ccwatch_cli.web.pages.params import number, one_of, text
 from ccwatch_cli.web.pages.views import SessionView, caveats_of
 from ccwatch_cli.web.rendering import render, status_of
 from watchd.agents import AGENTS
-from watchd.api.history import ListSessions, Mode, RoleName, Scope, Search, SearchHit
+from watchd.api.history import ListSessions, MatchInfo, Mode, RoleName, Scope, Search, SearchHit
 from watchd.errors import WatchError
 from watchd.settings.config import Settings
 
 Filtered = TypeVar("Filtered", Search, ListSessions)
 
-_SESSIONS_PER_PAGE, _HITS_PER_PAGE = 25, 10
+_SESSIONS_PER_PAGE, _HITS_PER_PAGE, _MATCHES_PER_PAGE = 25, 10, 30
 
 
 class _Menus(NamedTuple):
@@ -43,20 +45,29 @@ _LOCAL_MENUS = _Menus(
 )
 
 
+class _Match(NamedTuple):
+    role: str
+    sequence: int
+    snippet: Markup
+    #: What the reader is to mark. A regex or a mistyped query is not in the text as it was typed.
+    words: str
+
+    @classmethod
+    def of(cls, match: MatchInfo) -> Self:
+        snippet = markup.mark_matches(match["snippet"], match["highlights"])
+        return cls(speaker(match), match["sequence"], snippet, " ".join(words_of([match])))
+
+
 class _Row(NamedTuple):
     session: SessionView
     #: Only of a memory file.
     path: str | None = None
     match_count: int = 0
-    #: The role, the sequence and the snippet of each.
-    matches: tuple[tuple[str, int, Markup], ...] = ()
+    matches: tuple[_Match, ...] = ()
 
     @classmethod
     def of(cls, hit: SearchHit) -> Self:
-        matches = tuple(
-            (x["role"], x["sequence"], markup.mark_matches(x["snippet"], x["highlights"]))
-            for x in hit["matches"]
-        )
+        matches = tuple(map(_Match.of, hit["matches"]))
         return cls(SessionView.of(hit), hit.get("path"), hit["match_count"], matches)
 
 
@@ -86,6 +97,8 @@ async def page(request: Request) -> Response:
         "host": _menu("Any machine", *hosts, text(request, "host")),
     }
     size = _HITS_PER_PAGE if query else _SESSIONS_PER_PAGE
+    if query and text(request, "session"):
+        size = _MATCHES_PER_PAGE
     return await render(request, "search", status, found=found, choices=choices, page_size=size)
 
 
@@ -101,9 +114,15 @@ async def _search(request: Request, query: str, menus: _Menus) -> _Found:
         role=one_of(request, "role", menus.role) or None,
         limit=_HITS_PER_PAGE,
     )
-    result = await call(request, _add_filters(request, search))
-    rows = [_Row.of(hit) for hit in result["sessions"]]
-    return _Found(rows, caveats_of(result), result.get("next_offset"))
+    search = _add_filters(request, search)
+    if search.session:  # Its matches are paged, and not the sessions.
+        search = replace(search, offset=0, match_offset=search.offset)
+    result = await call(request, search)
+    rows, rest = [_Row.of(hit) for hit in result["sessions"]], result.get("next_offset")
+    if search.session and rows:
+        end = search.match_offset + len(rows[0].matches)
+        rest = end if end < rows[0].match_count else None
+    return _Found(rows, caveats_of(result), rest)
 
 
 async def _list_latest(request: Request) -> _Found:
