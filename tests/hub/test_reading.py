@@ -28,7 +28,7 @@ QUERIES = re.split(
     """retry  retry loop  "retry loop"  "loop retry"  expon*  back-off  cafe  DÉJÀ  snake  camel
     camelcase  main.py  東京  京都  東京都  都の  都に 空  た東  テスト  天気 晴れ  don't  100%
     C++  =>  'quoted'  nul  ошибка  strasse  "phrase of the hour"  "the the overflowing"  the hour
-    "hour the"  overfl*  needle  w169999x w0x  "in a haystack"  "a needle"  long token
+    "camel case"  "hour the"  overfl*  needle  w169999x w0x  "in a haystack"  "a needle"  long token
     '; DROP TABLE messages; --  a:* & !b | (c""",
 )
 

@@ -83,6 +83,18 @@ def test_an_index_of_the_release_takes_them_in_by_itself(box, engine):
     assert shown[-1]["text"] == "Nothing further."
 
 
+def test_an_index_of_the_release_gains_the_parts_of_identifiers(box, engine, claude):
+    """The message's transcript is gone, so only the migration can add them."""
+    claude.turn()
+    (index := box.state / "index/index.db").parent.mkdir(parents=True, exist_ok=True)
+    index.write_bytes(gzip.decompress((CASES / "index-0.1.0.db.gz").read_bytes()))
+    with closing(apsw.Connection(str(index))) as db:
+        row = db.execute("SELECT max(key), 'Call getUserProfile.' FROM prose").get
+        db.execute("UPDATE prose SET text = ?2 WHERE key = ?1", row)
+        db.execute("REPLACE INTO prose_words (rowid, text) VALUES (?, ?)", row)
+    assert [each["snippet"] for each in matches(engine, "profile")] == ["Call getUserProfile."]
+
+
 def test_feedback_is_recalled(box, engine):
     install(box, "typed_feedback")
     assert "keep the wombat column" in json.dumps(engine.call("recall", question="wombat column"))

@@ -20,7 +20,7 @@ _ANYTHING = "'_'"
 
 def vector_of(text: str) -> tuple[str, str | None]:
     """A tsvector, and the tokens in order if it has no room for their positions."""
-    tokens = [token[:_TOKEN_CHARACTERS] for token in tokens_of(text)]
+    tokens = [token[:_TOKEN_CHARACTERS] for token in tokens_of(text, with_parts=True)]
     positions: defaultdict[str, list[str]] = defaultdict(list)
     if len(tokens) < _LAST_POSITION:
         for position, token in enumerate(tokens, 1):

@@ -13,7 +13,7 @@ from watchd.errors import InvalidArgument
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage import tokens as tokenizer
 from watchd.index.storage.schema import Table
-from watchd.index.storage.tokens import any_of, fold, indexable, is_spaced, phrase_of, tokens_of
+from watchd.index.storage.tokens import any_of, fold, is_spaced, phrase_of, tokens_of
 from watchd.tail.records import scrub
 from watchd.util.colours import Span
 
@@ -43,22 +43,27 @@ class Query:
     warning: str | None = None
     _pattern: re.Pattern[str]
     _whole_words = True
+    #: A part of an identifier counts as a whole word.
+    _finds_parts = True
 
     def narrowing(self, snapshot: IndexSnapshot, table: Table) -> str | None:
         """What every matching row matches in a full-text table. None if nothing is known."""
         return None
 
     def spans(self, text: str, snapshot: IndexSnapshot | None) -> Iterator[Span]:
-        return tokenizer.unfold_spans(text, self._spans_in(fold(text)))
+        return tokenizer.unfold_spans(text, self._spans_in(text))
 
     def count_in(self, text: str, snapshot: IndexSnapshot, most: int) -> int:
-        return len(list(islice(self._spans_in(fold(text)), most)))
+        return len(list(islice(self._spans_in(text), most)))
 
-    def _spans_in(self, folded: str) -> Iterator[Span]:
-        at = 0
+    def _spans_in(self, text: str) -> Iterator[Span]:
+        """The spans are those of the folded text."""
+        cased = tokenizer.fold_foreign(text)
+        folded, at = cased.lower(), 0
+        shape = cased if self._finds_parts else folded
         while found := self._pattern.search(folded, at):
             start, end = found.span()
-            inside_a_word = self._whole_words and (_joins(folded, start) or _joins(folded, end))
+            inside_a_word = self._whole_words and (_joins(shape, start) or _joins(shape, end))
             if inside_a_word or _splits_a_character(folded[end : end + 1]) or start == end:
                 at = start + 1
                 if at > len(folded):
@@ -95,6 +100,7 @@ class Exact(Query):
     """Whole words as written, with their punctuation. Case and the kind of space do not matter."""
 
     needs_checking = True
+    _finds_parts = False
 
     def __init__(self, text: str) -> None:
         self.text, self._tokens = text, tokens_of(text)
@@ -162,7 +168,7 @@ def validate_query(text: str, name: str = "query") -> str:
 
 def _narrowing_for(fragment: str, snapshot: IndexSnapshot, table: Table) -> str | None:
     """For text that may begin and end inside a word."""
-    tokens, edges = tokens_of(fragment), indexable(fragment)
+    tokens, edges = tokens_of(fragment), tokenizer.separate_words(fragment)
     if not tokens:
         return None
     open_start, open_end = edges[0].isalnum(), edges[-1].isalnum()
@@ -203,7 +209,8 @@ def _shape_of(tokens: Sequence[str]) -> str:
 
 
 def _joins(text: str, at: int) -> bool:
-    return 0 < at < len(text) and is_spaced(text[at - 1 : at + 1])
+    is_inside = 0 < at < len(text) and is_spaced(text[at - 1 : at + 1])
+    return is_inside and not tokenizer.PART_START.match(text, at)
 
 
 def _splits_a_character(following: str) -> bool:

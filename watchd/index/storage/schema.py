@@ -77,10 +77,11 @@ MIGRATIONS = (
     CREATE INDEX {{layer}}.inserted_prose ON prose (key) WHERE ordinal NOT NULL;
     UPDATE {{layer}}.meta SET oldest_writer = 2;
     """,
-    # Colour codes used to be parts of words. Tools' words are redone as their files are read again.
+    # Colour codes used to be parts of words, and identifiers had no parts. Tools' words are redone
+    # as their files are read again.
     """
     REPLACE INTO {layer}.prose_words (rowid, text)
-    SELECT key, indexable(text) FROM {layer}.prose WHERE instr(text, char(27));
+    SELECT key, indexable(text) FROM {layer}.prose WHERE indexable(text) != text;
     """,
 )
 #: How a file that lacks the second migration is read, since a sandbox cannot migrate it.

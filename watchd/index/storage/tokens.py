@@ -4,7 +4,9 @@ import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import accumulate
+from string import ascii_lowercase, ascii_uppercase, digits
 
 from watchd.util.colours import Span, with_codes, without_codes
 
@@ -23,11 +25,43 @@ _NOT_WORD = re.compile(r"[\W_]+")
 _PARTED = re.compile(f"(?<=[{_UNSPACED}]) ")
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}{_BREAK}]+")
 _PADDING = _BREAK + "".join(chr(code) for code in range(128) if not chr(code).isalnum())
-_TOKEN = re.compile(rf"[^\W_]+|{_BREAK}")
+#: Where a part begins inside an identifier such as `parseHTTPResponse`.
+PART_START = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
+# Comes before each identifier's parts, so that no phrase runs from one to the next.
+_BEFORE_PARTS = "\ue001"
+_TOKEN = re.compile(rf"[^\W_]+|[{_BREAK}{_BEFORE_PARTS}]")
+_KINDS = {
+    **dict.fromkeys(ascii_lowercase, "a"),
+    **dict.fromkeys(ascii_uppercase, "A"),
+    **dict.fromkeys(digits, "0"),
+}
+_KIND_OF_BYTE = bytes(ord(_KINDS.get(chr(code), " ")) for code in range(256))
+# As PART_START, in a text of kinds. It begins with one fixed byte, which `re` skips ahead to.
+_LATER_PARTS = re.compile(rb"A(?:(?<=aA)|(?<=[A0]A)aa)[aA0]*")
+_LONGEST_IDENTIFIER = 100
 
 
 def indexable(text: str) -> str:
-    """The text as the full-text tables are given it."""
+    """The text as the full-text tables are given it: its words, then its identifiers' parts."""
+    words = separate_words(text)
+    kinds = words.encode("ascii", "replace").translate(_KIND_OF_BYTE)
+    identifiers = {
+        words[kinds.rfind(b" ", 0, found.start()) + 1 : found.end()]: None
+        for found in _LATER_PARTS.finditer(kinds)
+    }
+    short = (each for each in identifiers if len(each) <= _LONGEST_IDENTIFIER)
+    return words + "".join(map(_parts_of, short)) if identifiers else words
+
+
+@lru_cache(maxsize=4096)
+def _parts_of(identifier: str) -> str:
+    parts = PART_START.split(identifier)
+    is_random = len(parts) > 4 and len(identifier) < 3 * len(parts)  # As base64 is.
+    return "" if is_random else " ".join(["", _BEFORE_PARTS, *parts])
+
+
+def separate_words(text: str) -> str:
+    """The text in a form in which the full-text tables can tell its words apart."""
     return _replace_foreign(without_codes(text), _FOREIGN, _prepare)
 
 
@@ -52,9 +86,10 @@ def _prepare(found: re.Match[str]) -> str:
     return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
 
 
-def tokens_of(text: str) -> list[str]:
+def tokens_of(text: str, *, with_parts: bool = False) -> list[str]:
     """A token has only letters and digits, so quotes make it safe in a full-text query."""
-    return _TOKEN.findall(indexable(text).lower().rstrip(_PADDING))
+    words = indexable(text) if with_parts else separate_words(text)
+    return _TOKEN.findall(words.lower().rstrip(_PADDING))
 
 
 def pieces_of(text: str) -> list[list[str]]:
@@ -86,8 +121,12 @@ _FOLDS = _Folds()
 
 def fold(text: str) -> str:
     """Without case, accents, width or colours."""
-    plain = without_codes(text)
-    return _replace_foreign(plain, _NOT_ASCII, lambda run: run[0].translate(_FOLDS)).lower()
+    return fold_foreign(text).lower()
+
+
+def fold_foreign(text: str) -> str:
+    """As ``fold``, but ASCII keeps its case, which shows the parts of identifiers."""
+    return _replace_foreign(without_codes(text), _NOT_ASCII, lambda run: run[0].translate(_FOLDS))
 
 
 def unfold_spans(text: str, spans: Iterable[Span]) -> Iterator[Span]:
