@@ -18,6 +18,7 @@ _SECTIONS = {
         "wake": "ccwatch_cli.waiting.wake:wake",
         "ps": "ccwatch_cli.waiting.ps:ps",
         "tail": "ccwatch_cli.waiting.tail:tail",
+        "notify": "ccwatch_cli.waiting.notify:notify",
         "signal": "ccwatch_cli.waiting.signal:signal",
         "channels": "ccwatch_cli.waiting.channels:channels",
     },

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import ClaudeActor, McpClient
+from harness import McpClient
 from harness.box import CCWATCH
 from harness.receiver import Receiver
 from harness.recipes import blocks_under, start_script
@@ -13,12 +13,8 @@ from watch.scenes import begin, finish, only
 
 @pytest.fixture
 def path(box):
-    """A PATH with ccwatch, and with a ``notify-send`` that prints its arguments on one line."""
-    stand_in = box.home / "bin" / "notify-send"
-    stand_in.parent.mkdir()
-    stand_in.write_text('#!/bin/sh\nIFS="|"\nprintf "%s\\n" "$*"\n')
-    stand_in.chmod(0o755)
-    return f"{stand_in.parent}:{Path(CCWATCH).parent}:{box.env['PATH']}"
+    """A PATH with ccwatch."""
+    return f"{Path(CCWATCH).parent}:{box.env['PATH']}"
 
 
 def test_a_session_in_another_terminal_gives_its_answer(box, agent, path):
@@ -51,21 +47,3 @@ def test_a_busy_session_is_asked_from_the_shell_and_with_one_tool_call(box, path
     assert "\nTASK\n" in receiver.take()
     receiver.finish("Done.")
     assert only(client.outcome(request), "excerpt") == "Done."
-
-
-def test_each_blocked_agent_raises_a_notification(box, path):
-    def block_on(command):
-        agent = ClaudeActor(box).launch("busy")
-        agent.prompt()
-        agent.call(command)
-        agent.announce("waiting", "permission prompt")
-
-    [script] = blocks_under("A notification when any agent is blocked")
-    block_on("make deploy")
-    notifier = start_script(box, script, PATH=path)
-    first = notifier.line()
-    assert first.startswith("--|An agent needs you|")
-    assert first.endswith("  app  blocked (permission)  make deploy\n")
-
-    block_on("sort <names &\nls $HOME")
-    assert notifier.line().endswith("blocked (permission)  sort &lt;names &amp; ls $HOME\n")

@@ -146,3 +146,45 @@ def test_in_a_real_terminal(box, program, hostile_directory):
     tmux.sees("The agent runs")
     assert ran() == [str(hostile_directory), "--resume", agent.id, "--fork-session"]
     assert tmux("display-message", "-p", "#{alternate_on}#{mouse_any_flag}") == "00\n"
+
+
+def blocked_in(box, tmux, pane):
+    agent = ClaudeActor(box)
+    agent.prompt("Deploy it")
+    agent.call("make deploy")
+    pid = int(tmux("display-message", "-p", "-t", pane, "#{pane_pid}"))
+    return agent.held_by(pid, "waiting", waiting_for="permission prompt")
+
+
+def test_one_key_goes_to_the_pane_of_a_blocked_session(box):
+    tmux = Tmux(box, "sh", "-c", "echo May I deploy; exec sleep 600")
+    tmux.sees("May I deploy")
+    blocked_in(box, tmux, "%0")
+    tmux("new-window", CCWATCH, "tui")
+    tmux.sees("a go to terminal")
+    tmux("send-keys", "a")
+    tmux.sees("May I deploy")
+
+
+def test_from_outside_tmux_the_pane_opens_in_place_until_the_user_detaches(box):
+    tmux = Tmux(box, "-s", "agent", "sh", "-c", "echo May I deploy; exec sleep 600")
+    tmux.sees("May I deploy")
+    blocked_in(box, tmux, "%0")
+    tmux("new-session", "-d", "-x", "120", "-y", "30", "env", "-u", "TMUX", CCWATCH, "tui")
+
+    def sees(text):
+        until(lambda: text in tmux("capture-pane", "-p", "-t", "%1"), repr(text))
+
+    sees("a go to terminal")
+    tmux("send-keys", "-t", "%1", "a")
+    sees("May I deploy")
+    tmux("detach-client", "-s", "agent")
+    sees("Deploy it")
+
+
+async def test_a_session_with_no_terminal_says_so(claude):
+    claude.turn(prompt="Long over")
+    async with viewing() as viewer:
+        await viewer.sees("Long over", without=["go to terminal"])
+        await viewer.press("a")
+        await viewer.sees("is not")

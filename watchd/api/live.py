@@ -79,6 +79,8 @@ class Tail(Request[None]):
     provider: Annotated[str | None, About("Only this agent's sessions.")] = None
     #: In seconds since the epoch.
     since: float = field(default_factory=time.time)
+    #: The sessions that an earlier daemon saw at work. One may have been killed since.
+    working: Sequence[str] = ()
 
 
 class TurnSpan(TypedDict, total=False):

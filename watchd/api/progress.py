@@ -37,6 +37,7 @@ class TailResume(TypedDict):
     """The fields with which a client repeats `tail` to another daemon."""
 
     since: float
+    working: list[str]
 
 
 @final

@@ -7,6 +7,7 @@ import anyio
 
 from watchd.api import live as api
 from watchd.api.events import TailEvent
+from watchd.api.progress import TailResume
 from watchd.api.waits import Arm
 from watchd.errors import UnsupportedCondition
 from watchd.masking import mask
@@ -76,16 +77,17 @@ class Overview:
         everywhere = context.scope.with_absent()
         chosen = [each for each in everywhere.providers if provider in (None, each.name)]
 
-        async def emit(events: list[TailEvent]) -> None:
+        async def emit(events: list[TailEvent], working: list[str]) -> None:
             # Another daemon would go back a little, since sessions are read in no fixed order.
             again_from = max(since, time.time() - AllSessionsFollower.OVERLAP_SECONDS)
-            await context.report({"events": events, "resume": {"since": again_from}})
+            resume: TailResume = {"since": again_from, "working": working}
+            await context.report({"events": events, "resume": resume})
 
         wanted = None if project is None else ProjectFilter.of(project, context.caller)
         scope = everywhere._replace(providers=chosen)
         watch = ValidatedArm.of(arm).watch
         await AllSessionsFollower(
-            watch, scope, self._subscriptions, wanted, since, emit, masks=context.masks
+            watch, scope, self._subscriptions, wanted, since, request.working, emit, context.masks
         ).run()
 
     async def activity(self, context: Context, request: api.RecentActivity) -> api.ActivityResult:

@@ -2,11 +2,13 @@
 
 import asyncio
 import shutil
+import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import ClassVar
 
 from textual import events, on, work
+from textual.app import SuspendNotSupported
 from textual.binding import Binding, BindingType
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
@@ -17,9 +19,14 @@ from ccwatch_cli.tui import clipboard
 from ccwatch_cli.tui.dialogs import Confirmation
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import Panel, tui_of
+from ccwatch_cli.workers.attach import command_for_here, describe_place
 from watchd.api.bookmarks import BookmarkRestore, BookmarkSave, Resume, ResumeResult
+from watchd.api.workers import Attach
 from watchd.errors import Unavailable, WatchError
 from watchd.workers import tabs
+
+_LONG_SECONDS = 15.0
+ATTACH_HINT = ("a", "go to terminal")
 
 
 class SessionScreen(Screen[None]):
@@ -28,6 +35,7 @@ class SessionScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         # Taken before the next key is, or the start of a quickly typed query would be lost.
         Binding("slash", "search", priority=True),
+        Binding("a", "act('attach')"),
         Binding("r", "act('resume')"),
         Binding("f", "act('fork')"),
         Binding("o", "act('open')"),
@@ -51,10 +59,11 @@ class SessionScreen(Screen[None]):
         for panel in self.query(Panel):
             panel.redraw()
 
-    def say(self, text: str, *, failed: bool = False) -> None:
+    def say(self, text: str, *, failed: bool = False, seconds: float = 4.0) -> None:
         self.app.clear_notifications()
         severity: SeverityLevel = "error" if failed else "information"
-        self.notify(plain(text), severity=severity, timeout=15 if failed else 4, markup=False)
+        timeout = _LONG_SECONDS if failed else seconds
+        self.notify(plain(text), severity=severity, timeout=timeout, markup=False)
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -70,10 +79,22 @@ class SessionScreen(Screen[None]):
         with self.reporting():
             if action == "bookmark":
                 await self._bookmark(session)
+            elif action == "attach":
+                await self._go_to_terminal(session)
             elif action == "copy":
                 await self._copy(session)
             else:
                 await self._resume(session, fork=action == "fork", in_tab=action == "open")
+
+    async def _go_to_terminal(self, session: ListRow) -> None:
+        found = await tui_of(self).client.call(Attach(session.session_id, reveal=True))
+        if command := command_for_here(found):
+            with suppress(SuspendNotSupported):
+                with self.app.suspend():  # The list comes back when the user detaches.
+                    code = _run_here(command)
+                if code == 0:
+                    return
+        self.say(describe_place("It", found), seconds=_LONG_SECONDS)
 
     async def _bookmark(self, session: ListRow) -> None:
         tui, name = tui_of(self), session.session_id
@@ -127,3 +148,11 @@ class SessionScreen(Screen[None]):
             return None
         await tui.client.call(BookmarkRestore(name))
         return await tui.client.call(Resume(name, fork=fork, reveal=True))
+
+
+def _run_here(command: list[str]) -> int:
+    """It blocks the event loop, so that nothing is drawn over the command."""
+    try:
+        return subprocess.call(command)
+    except OSError:
+        return 1

@@ -18,7 +18,7 @@ from textual.widgets import Input
 from ccwatch_cli.display import counted
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look, preview
-from ccwatch_cli.tui.actions import SessionScreen
+from ccwatch_cli.tui.actions import ATTACH_HINT, SessionScreen
 from ccwatch_cli.tui.listing import RowPage, SessionLister, as_typed
 from ccwatch_cli.tui.look import Palette
 from ccwatch_cli.tui.row import ListRow
@@ -77,6 +77,7 @@ class Browser(SessionScreen):
         self._last_words: list[MessageInfo] = []
         self._preview = Panel(self._draw_preview, id="preview")
         self._notice = Panel(self._draw_notice, id="notice")
+        self._keys = Panel(self._draw_keys, id="keys")
 
     def compose(self) -> ComposeResult:
         yield Panel(self._draw_top, id="top")
@@ -85,7 +86,7 @@ class Browser(SessionScreen):
             yield self.rows
             yield self._preview
         yield self._notice
-        yield Panel(self._draw_keys, id="keys")
+        yield self._keys
 
     def on_mount(self) -> None:
         self._list_anew()
@@ -233,6 +234,7 @@ class Browser(SessionScreen):
             self._previewed = row
             self._fetch_last_words(row)
         self._preview.redraw()
+        self._keys.redraw()
 
     @work(exclusive=True, group="preview")
     async def _fetch_last_words(self, row: ListRow) -> None:
@@ -299,4 +301,6 @@ class Browser(SessionScreen):
         return [look.fitted(Text(f" {text}", palette.yellow), width)]
 
     def _draw_keys(self, width: int, _: int, palette: Palette) -> list[Text]:
-        return [look.hints(_TYPING_KEYS if self.focused is self.box else _KEYS, width, palette)]
+        row = self.rows.current
+        keys = (ATTACH_HINT, *_KEYS) if row and row.state == "blocked" else _KEYS
+        return [look.hints(_TYPING_KEYS if self.focused is self.box else keys, width, palette)]

@@ -27,6 +27,7 @@ _HELP = {
         ("g G", "start; end, where a live session is followed"),
     ),
     "Both": (
+        ("a", "go to the terminal that it is open in"),
         ("r f", "resume, or fork, in this terminal"),
         ("o", "resume in a new tab"),
         ("c", "copy the resume command"),

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from ccwatch_cli.tui import look
-from ccwatch_cli.tui.actions import SessionScreen
+from ccwatch_cli.tui.actions import ATTACH_HINT, SessionScreen
 from ccwatch_cli.tui.listing import as_typed
 from ccwatch_cli.tui.look import Palette
 from ccwatch_cli.tui.prose import pattern_of
@@ -147,6 +147,9 @@ class SessionReader(SessionScreen):
 
     def _draw_keys(self, width: int, _: int, palette: Palette) -> list[Text]:
         keys = [_KEYS[0], ("n N", "matches"), *_KEYS[1:]] if self._matches else list(_KEYS)
+        live = tui_of(self).listing.live.get(self.transcript.session.session_id)
+        if live and live.state == "blocked":
+            keys.insert(1, ATTACH_HINT)
         if self.focused is self._bar.box:
             keys = [("enter", "done")]
         return [look.hints(keys, width, palette)]

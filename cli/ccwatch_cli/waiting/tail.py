@@ -2,6 +2,7 @@
 
 import os
 from collections import deque
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -36,21 +37,30 @@ def tail(until: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Show every session's events as they happen, new sessions included."""
     if not (until or options["phrase"] or options["stalled"]):
         until = ("turn_end", "blocked")
-    # A restarted daemon goes back a little, so as to skip nothing.
-    shown: deque[str] = deque(maxlen=_REMEMBERED_EVENTS)
-
-    def show(progress: Progress) -> None:
-        assert "events" in progress
-        for event in progress["events"]:
-            if event.get("event_id") not in shown:
-                shown.append(event.get("event_id", ""))
-                emit(event) if as_json else say(describe(event))
-
+    show = emit if as_json else lambda event: say(describe(event))
     leave_with_reader(Exit.EVENT)
     try:
-        call(Tail(until=until, **options), show)
+        follow(Tail(until=until, **options), show)
     except BrokenPipeError:
         leave_quietly(Exit.EVENT)
+
+
+def follow(
+    request: Tail,
+    show: Callable[[TailEvent], None],
+    only: Callable[[TailEvent], bool] | None = None,
+) -> None:
+    """Shows each event once, though a restarted daemon goes back a little so as to skip nothing."""
+    shown: deque[str] = deque(maxlen=_REMEMBERED_EVENTS)
+
+    def show_new(progress: Progress) -> None:
+        assert "events" in progress
+        for event in filter(only, progress["events"]):
+            if event.get("event_id") not in shown:
+                shown.append(event.get("event_id", ""))
+                show(event)
+
+    call(request, show_new)
 
 
 def describe(event: TailEvent) -> str:

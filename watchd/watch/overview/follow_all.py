@@ -21,10 +21,12 @@ from watchd.errors import Unavailable, WatchError
 from watchd.model import Condition, Message, State, TurnEnd
 from watchd.providers.base import Provider
 from watchd.providers.reading import SizeAndTime, read_steps
+from watchd.system import processes
 from watchd.tail.marks import Gap
 from watchd.util.projects import ProjectFilter, project_of
 from watchd.watch import arming
 from watchd.watch.cursor import SessionTarget, Watch
+from watchd.watch.overview.held import HeldSessions
 from watchd.watch.overview.live import claimed_sessions
 from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.session import SessionSource
@@ -34,6 +36,7 @@ from watchd.watch.waiting import WaitLoop
 from watchd.watch.work.own_waits import SIGNAL
 
 _MID_TURN_SECONDS = 3600.0  # A session silent for longer is taken to go on with a new turn.
+_LOOK_SECONDS = 2.0  # How often processes are looked at.
 _DORMANT = (State.EXITED, State.UNKNOWN)
 
 Targets = dict[SessionRef, SessionTarget]
@@ -55,7 +58,10 @@ class AllSessionsFollower:
     subscriptions: Subscriptions
     project: ProjectFilter | None
     since: float
-    emit: Callable[[list[TailEvent]], Awaitable[None]]
+    #: The ids of the sessions that were at work at ``since``, as far as that is known.
+    were_working: Collection[str]
+    #: Is given events, if there are any, and what a later follower needs as ``were_working``.
+    emit: Callable[[list[TailEvent], list[str]], Awaitable[None]]
     masks: bool
 
     def __post_init__(self) -> None:
@@ -66,6 +72,8 @@ class AllSessionsFollower:
         self._tokens: dict[Provider, object] = {}
         self._reported: set[Provider] = set()
         self._hinted = anyio.Event()
+        self._held = HeldSessions(self.were_working, time.monotonic(), self.OVERLAP_SECONDS)
+        self._told_working = self._held.working
         self._directories: dict[SessionRef, tuple[str, str, str | None]] = {}
 
     async def run(self) -> NoReturn:
@@ -76,12 +84,24 @@ class AllSessionsFollower:
                 hint = partial(self._hint, provider)
                 watcher = ChangeWatcher(provider, self.subscriptions.notifier, hint, eager=True)
                 tasks.start_soon(watcher.run)
+            look_at = 0.0
             while True:
+                if time.monotonic() >= look_at:
+                    self._begin(tasks, await anyio.to_thread.run_sync(self._blocked_targets))
+                    look_at = time.monotonic() + _LOOK_SECONDS
+                    if self._held.working != self._told_working:
+                        await self._emit([])
                 await self._report_errors()
-                await self._hinted.wait()
-                hints, self._hints, self._hinted = self._hints, {}, anyio.Event()
-                self._begin(tasks, await anyio.to_thread.run_sync(self._changed_targets, hints))
+                with anyio.move_on_after(look_at - time.monotonic()):
+                    await self._hinted.wait()
+                if self._hinted.is_set():
+                    hints, self._hints, self._hinted = self._hints, {}, anyio.Event()
+                    self._begin(tasks, await anyio.to_thread.run_sync(self._changed_targets, hints))
         raise AssertionError("Only cancellation ends the loop")
+
+    async def _emit(self, events: list[TailEvent]) -> None:
+        self._told_working = self._held.working
+        await self.emit(events, self._told_working)
 
     def _hint(self, provider: Provider, ids: set[str] | None) -> None:
         known = self._hints.get(provider, set())
@@ -107,10 +127,28 @@ class AllSessionsFollower:
             if extent.written_at >= self.since - FILE_TIME_LAG_SECONDS:  # While this was starting.
                 with suppress(Gap, OSError):
                     targets[session] = self._target_by_time(session)
+            elif session.id in self.were_working and not _is_held(session, as_of):
+                with suppress(Gap, OSError):  # Its turn's end is inferred, and so is still to come.
+                    (reader := provider.reader(session.id)).seek_end()
+                    targets[session] = self.scope.target_of(session, reader.position)
             elif not provider.has_exact_times and extent.written_at >= mid_turn_since:
                 with suppress(Gap, OSError):
                     self._parked[session] = self._target_at_end(session)
         return targets.items()
+
+    def _blocked_targets(self) -> Targets:
+        """A session can be blocked before it writes anything, so no change would tell of it."""
+        as_of, targets = time.monotonic(), {}
+        self._held.look(self.scope, as_of)
+        for session in (each for each in self._held.blocked if each not in self._followed):
+            provider = session.provider
+            with self.scope.errors.of(provider), suppress(Gap, OSError):
+                provider.refresh(as_of, session.id)
+                if session.id in provider.files:
+                    targets[session] = self._parked.get(session) or self._first_target(session)
+                else:
+                    targets[session] = replace(self.scope.target_of(session, b""), unwritten=True)
+        return targets
 
     def _changed_targets(self, hints: dict[Provider, set[str] | None]) -> Targets:
         as_of, targets = time.monotonic(), {}
@@ -142,7 +180,7 @@ class AllSessionsFollower:
         for provider, message in tuple(self.scope.errors.messages.items()):
             if provider not in self._reported:
                 self._reported.add(provider)
-                await self.emit([_error_notice(provider, None, Unavailable(message))])
+                await self._emit([_error_notice(provider, None, Unavailable(message))])
 
     def _first_target(self, session: SessionRef) -> SessionTarget:
         if (extent := self._extents.get(session)) is None:
@@ -200,7 +238,7 @@ class AllSessionsFollower:
                         if quiet_for >= self.watch.stalled:  # No stall is still to come.
                             break
         except WatchError as error:
-            await self.emit([_error_notice(*session, error)])
+            await self._emit([_error_notice(*session, error)])
         await self._report_errors()
         self._parked[session] = target
         self._followed.discard(session)
@@ -234,16 +272,27 @@ class AllSessionsFollower:
             if parent_id:
                 event["parent_id"] = parent_id
         if events:
-            await self.emit(events)
+            await self._emit(events)
 
     def _context_of(self, session: SessionRef) -> tuple[str | None, str | None, str | None]:
         """Its directory, its project and its parent."""
         if session not in self._directories:
             details = session.provider.details(session.id)
             if not details.cwd:
-                return None, None, details.parent_id
+                directory = _directory_of_holder(session)
+                return directory, directory and project_of(directory), details.parent_id
             self._directories[session] = details.cwd, project_of(details.cwd), details.parent_id
         return self._directories[session]
+
+
+def _is_held(session: SessionRef, as_of: float) -> bool:
+    return session.provider.liveness.presence(session.id, as_of).is_live
+
+
+def _directory_of_holder(session: SessionRef) -> str | None:
+    pid = session.provider.liveness.presence(session.id, time.monotonic()).pid
+    process = processes.glimpse(pid) if pid else None
+    return process.cwd if process else None
 
 
 def _notice(kind: str, provider: Provider, session_id: str | None) -> TailEvent:
