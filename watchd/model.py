@@ -12,6 +12,8 @@ from typing import Any, overload
 import msgspec
 from msgspec import Struct
 
+from watchd.next_steps import Face
+
 _WORD_CHARACTERS = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 
 
@@ -383,6 +385,7 @@ class Caller(Struct, frozen=True):
     meta: dict[str, Any] | None = None
     #: The process that made the request, as the kernel names it. All other fields are claims.
     peer: int | None = None
+    face: Face = "shell"
 
     @classmethod
     def of(cls, fields: object, peer: int | None = None) -> "Caller":

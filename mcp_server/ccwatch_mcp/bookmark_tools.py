@@ -42,6 +42,7 @@ TOOLS = {
         bookmarks.BookmarkList,
         READS,
         with_paging,
+        without=["deleted"],
         defaults={"limit": 20},
     ),
     "show_bookmark": plain_tool(

@@ -100,7 +100,7 @@ def server_for(
         if (session := arguments.pop(OPENCODE_SESSION_KEY, None)) and not anonymous:
             meta.setdefault(OPENCODE_SESSION_KEY, session)
         progress = _Progress(context, began_at := stamp.get("at", time.time()))
-        asker = replace(caller, meta=meta)
+        asker = replace(caller, meta=meta, face="program")
         call = ToolContext(service, asker, stamp.get("id"), began_at, progress.report)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(progress.keep_alive)

@@ -6,6 +6,8 @@ import signal
 import sys
 from pathlib import Path
 
+from providers.samples import build_database
+
 RECORDINGS = Path(__file__).parents[1] / "recordings"
 
 
@@ -20,6 +22,9 @@ def records_of(path):
 def install(box, recording):
     """A recording's files, as if its agent had written them in this home."""
     shutil.copytree(RECORDINGS / recording / "home", box.home, dirs_exist_ok=True)
+    for dump in list(box.home.rglob("*.db.sql")):
+        build_database(dump.with_suffix(""), dump.read_text())
+        dump.unlink()
 
 
 def main_session(engine):

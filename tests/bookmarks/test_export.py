@@ -145,7 +145,7 @@ def test_the_same_id_overwrites_nothing(engine, claude, codex, other):
     assert "has the same id" in done["warnings"][0]
 
     before = files_in(codex.turn().root)
-    with pytest.raises(InvalidArgument, match="Add --new-id"):
+    with pytest.raises(InvalidArgument, match="Set new_id"):
         export(engine, codex.id, other)
     assert files_in(codex.root) == before
 

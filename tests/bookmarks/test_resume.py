@@ -37,7 +37,7 @@ def test_the_agent_is_told_of_the_folder_that_has_the_session(box, engine, claud
 def test_a_subagent_resumes_as_its_parent_and_a_live_one_warns(engine, claude):
     subagent = add_subagent(claude.turn().launch())
     found = engine.call("resume", session=subagent.stem)
-    assert (found["session_id"], "--fork" in found["warnings"][0]) == (claude.id, True)
+    assert (found["session_id"], "With fork" in found["warnings"][0]) == (claude.id, True)
 
 
 def test_a_session_with_a_file_missing_warns(engine, codex):

@@ -84,10 +84,14 @@ def test_one_project_is_one_whatever_its_folder_and_machine(laptop, build, cloud
         subprocess.run(["git", "-C", folder, "remote", "add", "origin", remote], check=True, env={})
         workers.append(ClaudeActor(machine, cwd=folder).launch().turn("Quokka \x1b[2J.", "Basket"))
         machine.sync()
-    for project in ("shop", "example.org/me/shop", workers[0].cwd):
+    for project in ("shop", "SHOP", "hop", "example.org/me/shop", workers[0].cwd):
         listed = laptop.json("list", "--hub", "--project", project, "--json")
         assert ids(listed) == [workers[1].id, workers[0].id]
     assert {x["project_key"] for x in listed["sessions"]} == {"example.org/me/shop"}
+    assert {"shop", "blog"} < {x["name"] for x in laptop.call("projects", hub=True)["projects"]}
+    missed = laptop.call("search", hub=True, query="quokka", project="hop")
+    assert len(missed["sessions"]) == 2 and "Showing 'shop'" in missed["warnings"][0]
+    assert laptop.call("prune", hub=True, project="hop")["entry_count"] == 0
     live = laptop.json("ps", "--hub", "--json", env=workers[0].env)["sessions"]
     assert [(x["host"], x["state"], x["is_self"]) for x in live] == [
         ("cloud", "idle", False),

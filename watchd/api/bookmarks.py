@@ -34,6 +34,8 @@ class BookmarkInfo(TypedDict):
     conversation_only: NotRequired[bool]
     #: The saved copy lacks later messages.
     behind: NotRequired[bool]
+    #: It was deleted then, and still has its files.
+    deleted_at: NotRequired[str | None]
 
 
 class BookmarkSaveResult(BookmarkInfo, Caveats):
@@ -58,6 +60,8 @@ class BookmarkListResult(Paged):
 
     bookmarks: list[BookmarkInfo]
     total: int
+    #: How many are deleted and still have their files, whatever the filters.
+    deleted_count: NotRequired[int]
 
 
 @declare("bookmark_list", kw_only=True)
@@ -66,6 +70,7 @@ class BookmarkList(Request[BookmarkListResult]):
 
     query: Words = None
     tag: Tag = None
+    deleted: Annotated[bool, About("Those that are deleted and still have their files.")] = False
     limit: Annotated[int, About("How many bookmarks.", 1, MAX_LIMIT)] = 50
     offset: Offset = 0
 
@@ -77,6 +82,8 @@ class BookmarkCounts(TypedDict):
     input_tokens: int
     output_tokens: int
     saved_in: str
+    #: Why that copy cannot be exported.
+    not_exportable: NotRequired[str]
 
 
 class BookmarkShowResult(BookmarkInfo, BookmarkCounts, Paged):
@@ -92,6 +99,18 @@ class BookmarkShow(Request[BookmarkShowResult]):
     session: Annotated[str, _BOOKMARK]
     _: KW_ONLY
     offset: Offset = 0
+    #: It may be one that is deleted and still has its files.
+    with_deleted: bool = False
+
+
+@declare("bookmark_tag")
+class BookmarkTag(Request[BookmarkInfo]):
+    """Change a bookmark's tags, and nothing else of it."""
+
+    session: Annotated[str, _BOOKMARK]
+    tags: Annotated[Sequence[str], About("Added to those that it has.")] = ()
+    _: KW_ONLY
+    untag: Annotated[Sequence[str], About("Tags to take off first.")] = ()
 
 
 class PlacedSession(Caveats):
@@ -161,6 +180,13 @@ class BookmarkDelete(Attempted[BookmarkDeleteResult]):
     remove: Annotated[bool, About("Without it, only say what would go.")] = False
     #: Only these ids, which are the ones that a person was shown and agreed to.
     among: Sequence[str] | None = None
+
+
+@declare("bookmark_undelete")
+class BookmarkUndelete(Request[BookmarkInfo]):
+    """Bring back a bookmark that was deleted without its files, with its tags and summary."""
+
+    session: Annotated[str, _BOOKMARK]
 
 
 class ResumeResult(Caveats):

@@ -235,6 +235,8 @@ class Recall(SessionFilter[RecallResult]):
     question: Annotated[str, About("A question in plain words.")]
     _: KW_ONLY
     limit: Annotated[int, About("How many results.", 1, MAX_LIMIT)] = 10
+    #: Each passage is one line of a few sentences, around its best match.
+    brief: bool = False
 
 
 class ListResult(Paged, Caveats):
@@ -255,6 +257,24 @@ class ListSessions(SessionFilter[ListResult], LocalOrHub[ListResult]):
     unsaved: bool = False
     #: Sessions come without ``state`` and ``short_id``, which cost more than all the rest.
     brief: bool = False
+
+
+class ProjectInfo(TypedDict):
+    """A name that ``project`` takes."""
+
+    name: str
+    session_count: int
+
+
+class ProjectsResult(TypedDict):
+    """The one with the latest session comes first."""
+
+    projects: list[ProjectInfo]
+
+
+@declare("projects", kw_only=True)
+class ListProjects(LocalOrHub[ProjectsResult]):
+    """List the names of the projects that have sessions."""
 
 
 class MessagePage(Paged):

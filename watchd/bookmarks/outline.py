@@ -1,23 +1,23 @@
 """What a saved transcript says of itself: a title, a summary, counts and the files it touched."""
 
 import os
-import re
+
+from msgspec.structs import replace
 
 from watchd.index.storage.entries import TextEntry, role_of
 from watchd.index.storage.schema import Role
 from watchd.masking import mask
 from watchd.model import Compaction, Details, Prompt, ToolCall, Usage
 from watchd.providers.base import Provider
+from watchd.providers.kit.compaction import without_boilerplate
 from watchd.providers.kit.decoding import with_sidecar
 from watchd.providers.kit.portable import PortableTranscript
 from watchd.providers.reading import entries_in
-from watchd.store.bookmarks import Outline
+from watchd.store.bookmarks import Bookmark, Outline
 from watchd.tail.records import scrub
 from watchd.util.projects import project_of
 
 _TITLE_CHARACTERS, _PROMPT_CHARACTERS, _COMPACTION_CHARACTERS = 100, 400, 1200
-# What an agent puts before a compaction's summary is the same for every session.
-_PREAMBLE = re.compile(r"(?s)\A.{0,400}?\nSummary:\s")
 _FILES_KEPT = 1000
 _LONGEST_PATH = 4096
 
@@ -51,7 +51,7 @@ def outline_of(
     title = details.name or details.title or (earlier and earlier.given_title) or ""
     parts = (
         _cut(title, _TITLE_CHARACTERS),
-        _cut(_PREAMBLE.sub("", compaction), _COMPACTION_CHARACTERS),
+        _cut(without_boilerplate(compaction), _COMPACTION_CHARACTERS),
         _cut(first_prompt, _PROMPT_CHARACTERS),
     )
     return Outline(
@@ -69,6 +69,13 @@ def outline_of(
         is_transcribed=isinstance(provider, PortableTranscript),
         files_touched=tuple(dict.fromkeys(x[:_LONGEST_PATH] for x in paths))[:_FILES_KEPT],
     )
+
+
+def with_plain_summary(bookmark: Bookmark) -> Bookmark:
+    """An outline that version 0.1.0 stored may have a compaction's boilerplate in its summary."""
+    parts = map(without_boilerplate, bookmark.outline.summary.split("\n\n"))
+    summary = "\n\n".join(" ".join(part.split()) for part in parts if part.strip("…"))
+    return replace(bookmark, outline=replace(bookmark.outline, summary=summary))
 
 
 def _cut(text: str, most: int) -> str:

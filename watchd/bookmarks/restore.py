@@ -9,11 +9,12 @@ from collections.abc import Callable, Container
 from contextlib import suppress
 from typing import NamedTuple
 
+from watchd import next_steps
 from watchd.bookmarks import disk, pruned
 from watchd.bookmarks.atomic_add import AtomicFileSet
 from watchd.bookmarks.saved_version import DAMAGE_ADVICE, Damage, SavedVersion, describe_damage
 from watchd.discovery.registry import SessionRef
-from watchd.errors import InvalidArgument, Unavailable
+from watchd.errors import InvalidArgument, Unavailable, WatchError
 from watchd.providers.files import OutputFile, chunks_of
 from watchd.providers.rewriting import Relocation
 from watchd.settings.paths import Home
@@ -71,7 +72,7 @@ def restore_files(
 def _damage_error(version: SavedVersion, damage: Damage, session: SessionRef) -> Unavailable:
     return Unavailable(
         f"{describe_damage(version, damage, session.id)} Nothing was written. "
-        f"`ccwatch show {session.id}` prints what is left. {DAMAGE_ADVICE}"
+        f"{next_steps.READ(session.id)} {DAMAGE_ADVICE}"
     )
 
 
@@ -79,7 +80,7 @@ def conversation_only_message(session: SessionRef) -> str:
     return (
         f"{session.provider.title} keeps its sessions in a database, which ccwatch never writes, "
         "so the bookmark has only the conversation, and cannot be restored or exported. "
-        f"`ccwatch show {session.id} --tools` prints it, for you or for a new session to read."
+        f"{next_steps.READ(session.id)}"
     )
 
 
@@ -96,6 +97,43 @@ def current_paths(
     return {path: place_of(path) for path in version.paths(session) if path not in without}
 
 
+def check_exportable(session: SessionRef, outline: Outline) -> str:
+    """Raises if no export of it can work, to any directory. Returns the one that it ran in."""
+    if outline.is_transcribed:
+        raise InvalidArgument(conversation_only_message(session))
+    if outline.parent_id:
+        raise InvalidArgument(
+            f"A subagent goes with its parent. Save and export {outline.parent_id} instead."
+        )
+    if not outline.cwd:
+        raise InvalidArgument(
+            "This transcript names no directory, so there is none to change. "
+            f"{next_steps.RESTORE(session.id)}"
+        )
+    session.provider.session_files().check_movable()
+    return outline.cwd
+
+
+def export_obstacle(version: SavedVersion, session: SessionRef, outline: Outline) -> str | None:
+    """Why it cannot be exported. It plans an export, and so needs no lock and writes nothing."""
+    try:
+        directory = check_exportable(session, outline)
+        _relocated(version, session, Relocation(directory, directory), session.provider.root)
+    except WatchError as error:
+        return str(error)
+    except OSError as error:
+        return f"Its saved files cannot be read: {error.strerror}. {DAMAGE_ADVICE}"
+    return None
+
+
+def _relocated(
+    version: SavedVersion, session: SessionRef, move: Relocation, root: str
+) -> list[OutputFile]:
+    session_files = version.provider_of(session).session_files()
+    session_files.only = {version.folder + path for path in version.paths(session)}
+    return session_files.relocate(session.id, move, root)
+
+
 def export_files(
     home: Home,
     version: SavedVersion,
@@ -105,14 +143,11 @@ def export_files(
     target: SessionRef,
 ) -> PlacedFiles:
     """``target`` is what the session becomes. A repeat finds its own files, and adds none."""
-    session.provider.session_files().check_movable()
     version.repair(session, outline)
     if damage := version.damage(session, outline):
         raise _damage_error(version, damage, session)
-    saved = version.provider_of(session)
-    session_files, copies_of = saved.session_files(), _copy_finder(target)
-    session_files.only = {version.folder + path for path in version.paths(session)}
-    files = session_files.relocate(session.id, move, target.provider.root)
+    session_files, copies_of = session.provider.session_files(), _copy_finder(target)
+    files = _relocated(version, session, move, target.provider.root)
     file_set = AtomicFileSet(home)
     with file_set.stage(files, os.path.dirname(files[0].path)) as drafts:
         found = {path: [path] if os.path.lexists(path) else [] for path in drafts}
@@ -121,18 +156,18 @@ def export_files(
             if others and not disk.continues(others[0], drafts[path]):
                 raise InvalidArgument(
                     f"{target.provider.title} already has this session, as {others[0]}, and "
-                    "nothing is overwritten. Add --new-id to export a copy."
+                    f"nothing is overwritten. {next_steps.NEW_ID()}"
                 )
         if move.seed:
             pruned.carry_over(home, version, session, move, target, drafts)
         added = file_set.publish({x: drafts[x] for x in reversed(drafts) if not found[x]})[::-1]
     kept = [(others or [path])[0] for path, others in found.items() if path not in added]
     caveat = session_files.same_id_caveat
-    warnings = [caveat] if caveat and move.seed is None else []
+    warnings = [f"{caveat} {next_steps.NEW_ID()}"] if caveat and move.seed is None else []
     if twins := set(copies_of(files[0].path)) - {*added, *kept}:
         warnings.append(
             f"{min(twins)} has the same id, so ccwatch takes the two for one session. "
-            "--new-id makes a session of its own."
+            f"{next_steps.NEW_ID()}"
         )
     return PlacedFiles(added, kept, warnings)
 

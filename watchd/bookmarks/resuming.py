@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from watchd import next_steps
 from watchd.agents import AGENTS
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, quoted
@@ -25,16 +26,16 @@ class Resumer(NamedTuple):
         if session.id.startswith("-"):
             raise InvalidArgument(
                 f"{provider.title} would take the id {quoted(session.id)} for an option. "
-                "Save the session, and export it with --new-id."
+                f"{next_steps.EXPORT(session.id)}"
             )
         try:
             own = provider.resuming.command(session.id, fork=fork)
         except Unresumable as error:
-            raise InvalidArgument(f"{error} `ccwatch show` prints the conversation.") from None
+            raise InvalidArgument(f"{error} {next_steps.READ(session.id)}") from None
         if provider.is_standalone and provider.root not in own:
             raise InvalidArgument(
-                f"{provider.title} does not look for sessions where this one lies. Run `ccwatch "
-                "bookmark save` on it, and then `ccwatch bookmark export` with a directory."
+                f"{provider.title} does not look for sessions where this one lies. "
+                f"{next_steps.EXPORT(session.id)}"
             )
         flags, prompt = dict(self.settings.flags).get(provider.name, ()), self.settings.prompt
         opening = (
@@ -67,11 +68,10 @@ class Resumer(NamedTuple):
 def check_directory(directory: str | None, session: SessionRef, *, is_saved: bool) -> None:
     if directory is None or os.path.isdir(directory):
         return
-    save = "" if is_saved else f"`ccwatch bookmark save {session.id}` and then "
-    move = f", or move the session with {save}`ccwatch bookmark export {session.id} DIR --new-id`"
-    advice = move if session.provider.session_files().always_moves else ""
+    move = next_steps.EXPORT_SAVED if is_saved else next_steps.EXPORT
+    advice = f" {move(session.id)}" if session.provider.session_files().always_moves else ""
     raise NotFound(
         f"The session's directory, {quoted(directory, 300)}, is gone, and the agent resumes "
-        f"a session where it ran. Make it again{advice}.",
+        f"a session where it ran. Make it again.{advice}",
         directory=directory,
     )

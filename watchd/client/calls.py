@@ -60,6 +60,9 @@ class BaseClient:
     ``daemon_command`` no daemon is started, and with ``in_process`` none is used.
     """
 
+    #: The ``Caller.face`` of its calls.
+    face = "shell"
+
     def __init__(
         self,
         home: Home | None = None,
@@ -115,6 +118,7 @@ class BaseClient:
         try:
             self._check_usable()
             caller = caller or self._caller or describe_self(request.session_names(), time.time())
+            caller = {"face": self.face, **caller}
             result = self._send(request, on_progress, caller, cancellation, may_keep=may_keep)
             if later := request.follow_up(result):
                 more = self._send(later, on_progress, caller, cancellation, may_keep=may_keep)

@@ -143,6 +143,7 @@ class _Commands:
     search = _Method(history.Search)
     recall = _Method(history.Recall)
     list = _Method(history.ListSessions)
+    projects = _Method(history.ListProjects)
     show = _Method(history.Show)
     anchor_new = _Method(anchors.AnchorNew)
     anchor_list = _Method(anchors.AnchorList)
@@ -150,9 +151,11 @@ class _Commands:
     bookmark_save = _Method(bookmarks.BookmarkSave)
     bookmark_list = _Method(bookmarks.BookmarkList)
     bookmark_show = _Method(bookmarks.BookmarkShow)
+    bookmark_tag = _Method(bookmarks.BookmarkTag)
     bookmark_restore = _Method(bookmarks.BookmarkRestore)
     bookmark_export = _Method(bookmarks.BookmarkExport)
     bookmark_delete = _Method(bookmarks.BookmarkDelete)
+    bookmark_undelete = _Method(bookmarks.BookmarkUndelete)
     resume = _Method(bookmarks.Resume)
     sync = _Method(maintenance.Sync)
     sources = _Method(maintenance.Sources)
@@ -166,6 +169,8 @@ class _Commands:
 class Client(_Commands, BaseClient):
     """Each method blocks, and raises a ``WatchError`` if it fails. Threads may share a client."""
 
+    face = "program"
+
 
 class AsyncClient(_Commands, AsyncBaseClient):
     """Each method is awaited. Calls may run at once, and cancelling one ends it."""
@@ -178,4 +183,4 @@ def connect() -> Client:
 
 def aconnect() -> AsyncClient:
     """The same for asyncio, to use in ``async with``."""
-    return AsyncClient(BaseClient())
+    return AsyncClient(Client())

@@ -14,14 +14,14 @@ from watchd.index import pruning, stats
 from watchd.index.access import IndexAccess, Needs
 from watchd.index.ingest.indexer import Indexer
 from watchd.index.query import anchors, lookup, recall, search, transcript
-from watchd.index.query.filters import Filters
+from watchd.index.query.filters import Filters, known_projects
 from watchd.index.query.queries import Substring, validate_query
 from watchd.index.query.results import Presenter, Viewer
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import Document
 from watchd.providers.base import Provider
 from watchd.store.anchors import Anchor
-from watchd.util.projects import ProjectFilter
+from watchd.util.projects import KnownProject, ProjectFilter
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -63,6 +63,9 @@ class Index:
         """``saved`` has the provider and id of each bookmarked session."""
         needs = Needs(viewer.providers)
         return await self._present(viewer, needs, transcript.sessions, request, filters, saved)
+
+    async def projects(self, providers: Providers) -> list[KnownProject]:
+        return await self._access.read(Needs(providers), lambda x: known_projects(x.db))
 
     async def messages(
         self, viewer: Viewer, request: history.Show, session: SessionRef

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import ClassVar, NamedTuple
 
+from watchd import next_steps
 from watchd.errors import InvalidArgument, Unavailable
 from watchd.model import ToolCall
 from watchd.providers.part import ProviderPart, ProviderT_co
@@ -86,7 +87,7 @@ class SessionFiles(ProviderPart[ProviderT_co]):
         if self.provider.sidecar_details(session_id).cwd or not paths[0].endswith(".jsonl"):
             raise InvalidArgument(
                 f"{self.provider.title} keeps more of a session than its transcript, so "
-                "ccwatch cannot move it. `ccwatch bookmark restore` puts it back where it was."
+                f"ccwatch cannot move it. {next_steps.RESTORE(session_id)}"
             )
         return [
             OutputFile(
@@ -102,7 +103,7 @@ class SessionFiles(ProviderPart[ProviderT_co]):
         if self.provider.is_standalone:
             raise InvalidArgument(
                 "That transcript does not lie in a folder of an agent that ccwatch can export to. "
-                "`ccwatch bookmark restore` puts it back where it was."
+                f"{next_steps.RESTORE(session_id)}"
             )
         within = os.path.relpath(path, self.provider.root)
         return os.path.join(root, within.replace(session_id, move.id_for(session_id)))

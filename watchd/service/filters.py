@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from watchd.api.history import SessionFilter
+from watchd import next_steps
+from watchd.api.history import ProjectsResult, SessionFilter
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument
 from watchd.index.query.filters import Filters
@@ -11,7 +12,7 @@ from watchd.model import State
 from watchd.providers.base import Provider
 from watchd.service.context import Context
 from watchd.util.dates import parse_date
-from watchd.util.projects import ProjectFilter
+from watchd.util.projects import KnownProject, ProjectFilter
 from watchd.watch.overview.live import Waits, live_sessions, state_of
 
 
@@ -50,7 +51,7 @@ def parse_filters(context: Context, where: SessionFilter[object]) -> Filters:
             "A day means its start, so for one day give it and the next."
         )
     if where.host is not None:
-        raise InvalidArgument("Only the hub knows of machines. Add --hub, or leave out --host.")
+        raise InvalidArgument(f"Only the hub knows of machines. {next_steps.HOST_NEEDS_HUB()}")
     if where.project is not None and not where.project.strip():
         raise InvalidArgument("The project is empty. If it came from a variable, check that.")
     return Filters(
@@ -60,3 +61,7 @@ def parse_filters(context: Context, where: SessionFilter[object]) -> Filters:
         after=after,
         before=before,
     )
+
+
+def describe_projects(known: Iterable[KnownProject]) -> ProjectsResult:
+    return {"projects": [{"name": x.name, "session_count": x.session_count} for x in known]}

@@ -14,7 +14,7 @@ from watchd.service.bookmarks.followers import Followers
 from watchd.service.bookmarks.lookup import Library
 from watchd.service.bookmarks.saved_copies import choose_copy
 from watchd.service.context import Context
-from watchd.service.filters import IndexViewer, filters_of
+from watchd.service.filters import IndexViewer, describe_projects, filters_of
 from watchd.service.live import Overview
 from watchd.store.anchors import AnchorStore
 
@@ -58,6 +58,11 @@ class History:
         saved = {(each.provider, each.session_id) for each in bookmarks}
         viewer = IndexViewer(context, {} if request.brief else await self._overview.waits(context))
         return await self._index.sessions(viewer, request, filters, saved)
+
+    async def projects(
+        self, context: Context, request: history.ListProjects
+    ) -> history.ProjectsResult:
+        return describe_projects(await self._index.projects(context.scope.providers))
 
     async def show(self, context: Context, request: history.Show) -> history.ShowResult:
         session = await context.known_session(request.session)

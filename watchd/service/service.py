@@ -25,6 +25,7 @@ from watchd.index.ingest.indexer import Indexer
 from watchd.messages.questions import OpenQuestions
 from watchd.messages.withheld import WithheldTexts
 from watchd.model import Caller
+from watchd.next_steps import shown_in
 from watchd.providers.kit.result_limits import kept_by
 from watchd.service.anchors import Anchors
 from watchd.service.arming import Arming
@@ -164,7 +165,7 @@ class Service:
         context.masks = wants_masking(self.home, reveal=request.reveal)
         self.under_way[request.operation] += 1
         try:
-            with limit_results(kept_by(caller)):
+            with limit_results(kept_by(caller)), shown_in(caller.face):
                 result: R = await call_masked(handlers[request.operation], context, request)
                 return await without_withheld(context, self._withheld, result)
         except UnicodeEncodeError as error:  # What is read from transcripts is always whole.

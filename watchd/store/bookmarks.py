@@ -51,6 +51,10 @@ class Bookmark(Struct, frozen=True):
     #: The attempt that deleted it, by which a repeat gives the same answer.
     deleted_by: str | None = None
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.provider, self.session_id
+
     def fits(self, query: str | None, tag: str | None) -> bool:
         if tag is not None and fold_case(tag.strip()) not in map(fold_case, self.tags):
             return False

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -9,7 +10,9 @@ from typing import NamedTuple, Self
 from watchd.errors import InvalidArgument, quoted
 from watchd.model import Caller
 from watchd.system import kernel
-from watchd.util.text import compose_accents
+from watchd.util.text import compose_accents, fold_case
+
+_NAMES_LISTED = 8
 
 
 def project_of(directory: str) -> str:
@@ -38,11 +41,20 @@ def _main_tree_of(marker: Path) -> str | None:
     return None
 
 
+class KnownProject(NamedTuple):
+    """The projects of one name."""
+
+    name: str
+    session_count: int
+
+
 class ProjectFilter(NamedTuple):
     """What ``--project`` was given: a path, which includes what lies below it, or a name."""
 
     paths: tuple[str, ...]
     name: str | None
+    #: The names that stand in for ``name``, if no project has just that one.
+    alike: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, given: str, caller: Caller) -> Self:
@@ -52,10 +64,28 @@ class ProjectFilter(NamedTuple):
         is_path = "/" in given or given in (".", "..", "~")
         return cls((path, kernel.real_path(path)), None if is_path else given)
 
+    def widened(self, known: Iterable[KnownProject]) -> tuple[Self, list[str]]:
+        """For a name that admits nothing: that name in any case, or else all that contain it.
+
+        It is only for reading, never for what removes or shares. It comes with its warnings.
+        """
+        wanted, names = fold_case(self.name or ""), [each.name for each in known]
+        if same := [name for name in names if fold_case(name) == wanted]:
+            return self._replace(alike=tuple(same)), []
+        missed = f"No project is called {quoted(self.name)}."
+        if alike := [name for name in names if wanted in fold_case(name)]:
+            return self._replace(alike=tuple(alike)), [f"{missed} Showing {_some(alike)}."]
+        return self, [f"{missed} The latest are {_some(names)}."] if names else []
+
     def admits(self, directory: str | None, project: str | None) -> bool:
         folder_name = compose_accents(os.path.basename(project or ""))
-        if self.name and folder_name == compose_accents(self.name):
+        if self.name and folder_name in map(compose_accents, (self.name, *self.alike)):
             return True
         places = [f"{compose_accents(place)}/" for place in (directory, project) if place]
         tops = tuple(f"{compose_accents(path).rstrip('/')}/" for path in self.paths)
         return any(place.startswith(tops) for place in places)
+
+
+def _some(names: list[str]) -> str:
+    listed, others = ", ".join(map(repr, names[:_NAMES_LISTED])), len(names) - _NAMES_LISTED
+    return f"{listed} and {others:,} more" if others > 0 else listed

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from watchd import next_steps
 from watchd.api.waits import Arm
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, WatchError, quoted
@@ -66,7 +67,7 @@ class Resolver:
         if called:
             raise NotFound(
                 f"{quoted(name)} is session {called[0].id}, which has no transcript. "
-                "`ccwatch show` gives what the index has kept of it."
+                f"{next_steps.READ(called[0].id)}"
             )
         raise self._not_found(name)
 
@@ -200,9 +201,10 @@ class Resolver:
 
     def _require_transcript(self, session: SessionRef) -> SessionRef:
         if not self._has_transcript(session):
+            step = f" To wait for that, use `ccwatch wait on {session.id} --expect`."
             raise NotFound(
-                f"Session {session.id} has no transcript yet. It gets one with its first prompt. "
-                f"To wait for that, use `ccwatch wait on {session.id} --expect`."
+                f"Session {session.id} has no transcript yet. It gets one with its first prompt."
+                f"{'' if next_steps.in_a_ui() else step}"
             )
         return session
 
@@ -344,6 +346,8 @@ def is_full_id(name: str) -> bool:
 
 
 def _hint_for(name: str) -> str:
+    if next_steps.in_a_ui():
+        return "Look for it in the list of sessions."
     if _FULL_ID.fullmatch(name):
         return "If it has yet to start, add `--expect`."
     if name.rstrip(",") in tuple(Condition):

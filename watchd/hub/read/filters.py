@@ -11,8 +11,8 @@ SESSIONS = """sessions JOIN histories ON histories.session = sessions.id
 
 _OF_PROJECT = """(
     project_key = ANY (%(keys)s::text[])
-    OR regexp_replace(project_key, '.*/', '') = %(called)s::text
-    OR regexp_replace(project, '.*/', '') = %(called)s::text
+    OR regexp_replace(project_key, '.*/', '') = ANY (%(called)s::text[])
+    OR regexp_replace(project, '.*/', '') = ANY (%(called)s::text[])
     OR cwd || '/' ^@ ANY (%(folders)s::text[]) OR project || '/' ^@ ANY (%(folders)s::text[]))"""
 
 
@@ -33,7 +33,8 @@ class HubFilters(NamedTuple):
 
     @property
     def values(self) -> dict[str, Any]:
-        paths, called = self.project or ((), None)
+        paths, name, alike = self.project or ProjectFilter((), None)
+        called = [name, *alike] if name else []
         folders = [f"{path.rstrip('/')}/" for path in paths]
         own = {"project": None, "keys": list(self.keys), "folders": folders, "called": called}
         return self._asdict() | own

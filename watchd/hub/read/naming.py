@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+from watchd import next_steps
 from watchd.errors import Ambiguous, NotFound, quoted
 from watchd.hub.db.pool import Pool
 from watchd.hub.payloads import RemoteSession
+from watchd.hub.read.filters import SESSIONS, HubFilters
 from watchd.tail.records import scrub
+from watchd.util.projects import KnownProject
 from watchd.util.short_ids import MIN_PREFIX
 
 _LISTED = 20
@@ -23,6 +26,12 @@ _SESSIONS = f"""
         ) AS fitting WHERE given.host IN ('', host) ORDER BY distance LIMIT {_LISTED}) AS found"""
 _HOSTS = """SELECT name FROM hosts
             WHERE machine IS NOT NULL OR EXISTS (SELECT FROM sessions WHERE host = hosts.name)"""
+
+_PROJECTS = f"""
+    SELECT name, count(*) FROM (
+        SELECT DISTINCT sessions.id, regexp_replace(place, '.*/', '') AS name, updated_at
+        FROM {SESSIONS} CROSS JOIN unnest(ARRAY[project, project_key]) AS place) AS named
+    WHERE name <> '' GROUP BY name ORDER BY max(updated_at) DESC NULLS LAST, name"""
 
 
 async def look_up(pool: Pool, names: Sequence[str]) -> list[RemoteSession]:
@@ -47,13 +56,23 @@ async def look_up(pool: Pool, names: Sequence[str]) -> list[RemoteSession]:
 async def find_one(pool: Pool, name: str) -> RemoteSession:
     [found] = await look_up(pool, [name])
     if not found.number:
-        raise NotFound(f"The hub has no session {quoted(name, 300)}. See `ccwatch list --hub`.")
+        raise NotFound(f"The hub has no session {quoted(name, 300)}. {next_steps.FIND_IN_HUB()}")
     return found
 
 
 async def has_provider(pool: Pool, name: str) -> bool:
     sql = "SELECT 1 FROM sessions WHERE provider = %s LIMIT 1"
     return bool(await pool.rows(sql, [scrub(name)]))
+
+
+async def has_session(pool: Pool, filters: HubFilters) -> bool:
+    sql = f"SELECT 1 FROM sessions WHERE {filters.on_sessions} LIMIT 1"
+    return bool(await pool.rows(sql, filters.values))
+
+
+async def projects(pool: Pool) -> list[KnownProject]:
+    """By their folders' names and their remotes'. The one with the latest session is first."""
+    return [KnownProject(*row) for row in await pool.rows(_PROJECTS)]
 
 
 async def check_hosts(pool: Pool, wanted: Sequence[str]) -> None:

@@ -11,6 +11,7 @@ import time
 from itertools import pairwise
 from typing import NamedTuple
 
+from watchd import next_steps
 from watchd.api.history import Mode, SearchHit
 from watchd.errors import InvalidArgument
 from watchd.hub.db.lexemes import TextQuery
@@ -76,7 +77,8 @@ class HubSearch:
     ) -> None:
         if mode not in ("words", "exact", "substring"):
             raise InvalidArgument(
-                f"The hub has no mode `{mode}`. Use words, exact or substring, or leave out --hub."
+                f"The hub has no mode `{mode}`. Use words, exact or substring, "
+                f"or {next_steps.LEAVE_HUB()}."
             )
         self._pool, self._filters, self._own_key = pool, filters, own_key
         self._query = query_of(text, mode)

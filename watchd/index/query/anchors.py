@@ -41,7 +41,7 @@ def list_anchors(
 ) -> AnchorListResult:
     snapshot, session = presenter.snapshot, filters.session
     if request.is_narrowed:
-        admitted = {number for number, *_ in filters.in_session(snapshot).admitted(snapshot.db)}
+        admitted = {number for number, *_ in filters.for_reading(snapshot).admitted(snapshot.db)}
         anchors = [
             anchor
             for anchor in anchors

@@ -1,5 +1,7 @@
 """Which documents and rows a request is about."""
 
+import os
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -10,7 +12,7 @@ from watchd.index.memory_files import read_by
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import SEQUENCE_BITS, Db, Document, Role, Table, carray
 from watchd.providers.base import Provider
-from watchd.util.projects import ProjectFilter
+from watchd.util.projects import KnownProject, ProjectFilter
 
 _BEYOND_ALL_KEYS = 1 << 62
 #: The first key and the last.
@@ -61,6 +63,17 @@ class Filters:
     def in_session(self, snapshot: IndexSnapshot) -> "Filters":
         return self.narrowed_to([snapshot.document_of(self.session)]) if self.session else self
 
+    def for_reading(self, snapshot: IndexSnapshot) -> "Filters":
+        """As ``in_session``, and a project's name need not be exact."""
+        project, db = self.project, snapshot.db
+        if project and project.name:
+            sql = f"SELECT DISTINCT cwd, project FROM {db.top}.sources"
+            places: list[Any] = db.execute(sql).fetchall()
+            if not any(project.admits(*place) for place in places):
+                project, warnings = project.widened(known_projects(db))
+                snapshot.warnings += warnings
+        return replace(self, project=project).in_session(snapshot)
+
     def admitted(
         self, db: Db, ids: Collection[int] | None = None
     ) -> list[tuple[int, str, str | None, float | None]]:
@@ -88,3 +101,14 @@ class Filters:
         parts = {"role = ?": role, "at >= ?": self.after, "at < ?": self.before}
         given = {part: value for part, value in parts.items() if value is not None}
         return " AND ".join(given), list(given.values())
+
+
+def known_projects(db: Db) -> list[KnownProject]:
+    """The one with the latest session comes first."""
+    sql = f"""SELECT project, count(*) FROM {db.top}.sources
+              WHERE project NOT NULL AND messages > 0 AND NOT is_memory
+              GROUP BY project ORDER BY max(coalesce(updated_at, written_at)) DESC, project"""
+    counts: Counter[str] = Counter()
+    for project, sessions in db.execute(sql):
+        counts[os.path.basename(project)] += sessions
+    return [KnownProject(name, count) for name, count in counts.items() if name]

@@ -39,7 +39,7 @@ _SATURATION, _LENGTH_SHARE = 1.2, 0.4
 _EARLIER_SHARE, _LATER_SHARE = 0.5, 0.2
 _MEANING_SHARE = 0.4
 _LEAST_SIMILARITY = 0.2  # Of a row that has none of the words. Most unrelated texts lie below it.
-_PASSAGE_CHARACTERS = 1200
+_PASSAGE_CHARACTERS, _BRIEF_CHARACTERS = 1200, 300
 
 
 class Neighbours:
@@ -131,10 +131,13 @@ class RecallQuery:
         ties = self._ties(filters, rows)
         return sorted(found, key=lambda p: (p.score, ties[p.row.document_id], -p.row.key))[::-1]
 
-    def message(self, passage: Passage, presenter: Presenter) -> MessageInfo:
-        if len(text := passage.row.text) <= _PASSAGE_CHARACTERS:
+    def message(
+        self, passage: Passage, presenter: Presenter, *, brief: bool = False
+    ) -> MessageInfo:
+        most = _BRIEF_CHARACTERS if brief else _PASSAGE_CHARACTERS
+        if len(text := passage.row.text) <= most:
             return presenter.message(passage.row)
-        snippet, _ = presenter.snippet(text, self.words, _PASSAGE_CHARACTERS, passage.span)
+        snippet, _ = presenter.snippet(text, self.words, most, passage.span)
         return {**message_with(passage.row, snippet), "truncated": True}
 
     def _candidates(self, filters: Filters) -> list[int]:
@@ -234,9 +237,12 @@ def recall(
 ) -> RecallResult:
     snapshot = presenter.snapshot
     query = RecallQuery(snapshot, request.question, SemanticQuery(snapshot, embedding))
-    best = query.passages(filters.in_session(snapshot))[: request.limit]
+    best = query.passages(filters.for_reading(snapshot))[: request.limit]
     documents = snapshot.documents({each.row.document_id for each in best})
-    messages = ((query.message(each, presenter), documents[each.row.document_id]) for each in best)
+    messages = (
+        (query.message(each, presenter, brief=request.brief), documents[each.row.document_id])
+        for each in best
+    )
     found = (_with_origin(message, document, filters) for message, document in messages)
     result: RecallResult = {"results": fit_to_bytes(found, byte_limit(request.bounded))}
     if left_out := len(best) - len(result["results"]):

@@ -181,7 +181,7 @@ def _narrow(
     if request.anchor is not None:
         documents = documents_to_search(snapshot, request.anchor, anchor, filters)
         filters = filters.narrowed_to(documents)
-    return filters.in_session(snapshot)
+    return filters.for_reading(snapshot)
 
 
 def _own_calls(snapshot: IndexSnapshot, own: Document) -> tuple[int, ...]:

@@ -23,7 +23,7 @@ def sessions(
     presenter: Presenter, request: ListSessions, filters: Filters, saved: set[tuple[str, str]]
 ) -> ListResult:
     snapshot, db = presenter.snapshot, presenter.snapshot.db
-    filters = replace(filters, memory=False).in_session(snapshot)
+    filters = replace(filters, memory=False).for_reading(snapshot)
     if request.live:
         filters = filters.narrowed_to(map(snapshot.document_of, presenter.viewer.live_sessions()))
     numbers = latest_first(snapshot, filters)

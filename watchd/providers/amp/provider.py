@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
+from watchd import next_steps
 from watchd.model import Condition, Details
 from watchd.providers.amp.decoder import AmpDecoder
 from watchd.providers.amp.threads import THREAD_ID, ThreadSource, thread_in
@@ -92,5 +93,7 @@ class _AmpWaiting(Waiting[Amp]):
 class _AmpResuming(Resuming[Amp]):
     def command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if fork:
-            raise Unresumable("No command is known that forks a thread of Amp. Leave out --fork.")
+            raise Unresumable(
+                f"No command is known that forks a thread of Amp. {next_steps.NO_FORK()}"
+            )
         return "amp", "threads", "continue", session_id

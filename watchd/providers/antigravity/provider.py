@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import ClassVar
 
+from watchd import next_steps
 from watchd.model import END_CONDITIONS, Condition, Details
 from watchd.providers.antigravity import database, sidecars
 from watchd.providers.antigravity.decoder import AntigravityDecoder
@@ -166,7 +167,9 @@ class _AntigravityResuming(Resuming[Antigravity]):
                 "Read it with `ccwatch show`."
             )
         if fork:
-            raise Unresumable("`agy` has no flag that forks a conversation. Leave out `--fork`.")
+            raise Unresumable(
+                f"`agy` has no flag that forks a conversation. {next_steps.NO_FORK()}"
+            )
         return "agy", "--conversation", session_id
 
 

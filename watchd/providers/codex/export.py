@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from watchd import next_steps
 from watchd.errors import Unavailable
 from watchd.providers.base import Provider
 from watchd.providers.codex import records
@@ -35,7 +36,7 @@ class CodexFiles(SessionFiles[Provider]):
     always_moves = True
     same_id_caveat = (
         "Codex may remember the old directory for this id, and ask which to use: choose the "
-        "current one. With --new-id it does not ask."
+        "current one."
     )
 
     def companions(self, session_id: str) -> Iterator[str]:
@@ -72,7 +73,7 @@ class CodexFiles(SessionFiles[Provider]):
         if _meta_of(history[0].path).history_base:
             raise Unavailable(
                 f"Thread {thread_id} continues a rollout that was gone when it was saved, so it "
-                "cannot be moved. `ccwatch bookmark restore` puts back what there is."
+                f"cannot be moved. {next_steps.RESTORE()}"
             )
         forebears = {str(_meta_of(each.path).id): ids[thread_id] for each in history}
         begun = _begun(min(paths, key=_recency))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import ClassVar
 
+from watchd import next_steps
 from watchd.agents import Agent
 from watchd.model import END_CONDITIONS, Caller, Condition, Details
 from watchd.providers.base import Provider
@@ -189,7 +190,7 @@ class _CursorResuming(Resuming[Cursor]):
         if not self.provider.database_of(session_id):
             raise Unresumable("Cursor's CLI does not have this chat. Open it in the editor.")
         if fork:
-            raise Unresumable("Cursor's CLI has no flag that forks a chat. Leave out `--fork`.")
+            raise Unresumable(f"Cursor's CLI has no flag that forks a chat. {next_steps.NO_FORK()}")
         return "cursor-agent", f"--resume={session_id}"
 
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import filterfalse
 
+from watchd import next_steps
 from watchd.errors import InvalidArgument, quoted
 from watchd.model import Condition, Details
 from watchd.providers.base import Provider
@@ -35,7 +36,7 @@ class _CustomFiles(SessionFiles[Provider]):
     def check_movable(self) -> None:
         raise InvalidArgument(
             f"ccwatch does not know where {self.provider.title} wants a session of another "
-            "directory. `ccwatch bookmark restore` puts this one back where it was."
+            f"directory. {next_steps.RESTORE()}"
         )
 
 

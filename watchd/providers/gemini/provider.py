@@ -8,6 +8,7 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
+from watchd import next_steps
 from watchd.agents import GEMINI_SANDBOX_ROOT, Agent
 from watchd.model import END_CONDITIONS, Caller, Condition, Details
 from watchd.providers.base import Provider
@@ -177,7 +178,7 @@ class _GeminiResuming(Resuming[Gemini]):
         if (place := self.provider.place_of(session_id)) and place["parent"]:
             raise Unresumable(f"A subagent cannot be resumed. Resume {place['parent']} instead.")
         if fork:
-            raise Unresumable("Gemini CLI cannot fork a session. Resume it without `--fork`.")
+            raise Unresumable(f"Gemini CLI cannot fork a session. {next_steps.NO_FORK()}")
         return "gemini", "--resume", session_id
 
 

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import anyio
 
+from watchd import next_steps
 from watchd.api.bookmarks import BookmarkInfo
 from watchd.api.request import Caveats
 from watchd.bookmarks.atomic_add import AtomicFileSet
 from watchd.bookmarks.following import lacks_some
+from watchd.bookmarks.outline import with_plain_summary
 from watchd.bookmarks.resuming import Resumer
 from watchd.bookmarks.saved_files import SavedSession, label_in, library_lock, saved_folders
 from watchd.bookmarks.saved_version import SavedVersion
@@ -93,12 +95,16 @@ class Library:
 
     async def named(self, context: Context, name: str, *, with_deleted: bool = False) -> Bookmark:
         await self.finish_interrupted_restore()
-        bookmarks = await self.all(with_deleted=with_deleted)
+        bookmarks = await self.all(with_deleted=True)
         if not (found := _called(bookmarks, name)):
             with suppress(NotFound):
                 session = await context.known_session(name)
                 key = session.provider.name, session.id
                 found = [each for each in bookmarks if (each.provider, each.session_id) == key]
+        if not with_deleted and found and all(each.deleted_at for each in found):
+            step = next_steps.UNDELETE(found[0].session_id)
+            raise NotFound(f"The bookmark {quoted(name)} is deleted, but has its files. {step}")
+        found = [each for each in found if with_deleted or not each.deleted_at]
         if len(found) > 1:
             listed = found[:LISTED_CANDIDATES]
             raise Ambiguous(
@@ -107,10 +113,7 @@ class Library:
                 candidates=[{"session_id": x.session_id, "provider": x.provider} for x in listed],
             )
         if not found:
-            raise NotFound(
-                f"There is no bookmark {quoted(name)}. `ccwatch bookmark list` shows them all, "
-                "and `ccwatch bookmark save SESSION` makes one."
-            )
+            raise NotFound(f"There is no bookmark {quoted(name)}. {next_steps.FIND_BOOKMARK()}")
         return found[0]
 
     async def sessions_called(self, context: Context, name: str, search: bool) -> list[SessionRef]:
@@ -173,7 +176,7 @@ class Library:
         resumer = self.resumer(context)
 
         def describe(bookmark: Bookmark) -> BookmarkInfo:
-            about, is_gone, line = bookmark.outline, True, None
+            about, is_gone, line = with_plain_summary(bookmark).outline, True, None
             is_behind = self.index_has_more(bookmark)
             with suppress(WatchError):  # Its agent may have left the settings.
                 session = session_of(context, bookmark)
@@ -202,6 +205,8 @@ class Library:
                 info["conversation_only"] = True
             if is_behind:
                 info["behind"] = True
+            if bookmark.deleted_at:
+                info["deleted_at"] = format_time(bookmark.deleted_at)
             return info
 
         return await anyio.to_thread.run_sync(lambda: list(map(describe, bookmarks)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import anyio
 
+from watchd import next_steps
 from watchd.api import bookmarks as api
 from watchd.api.request import Request
 from watchd.bookmarks import disk, restore
@@ -56,7 +57,7 @@ class RestoreOperations:
         if placed.added and is_behind:
             placed.warnings.append(
                 "The session went on after it was last saved, so the agent will not know its later "
-                f"messages. `ccwatch show {origin.id}` prints them."
+                f"messages. {next_steps.READ(origin.id)}"
             )
         try:
             check_directory(about.cwd, resumed, is_saved=not about.parent_id)
@@ -79,19 +80,9 @@ class RestoreOperations:
         cwd = await anyio.to_thread.run_sync(_directory, context, request.directory)
         bookmark = await self.library.named(context, request.session)
         origin, about = session_of(context, bookmark), bookmark.outline
-        if about.is_transcribed:
-            raise InvalidArgument(restore.conversation_only_message(origin))
-        if about.parent_id:
-            raise InvalidArgument(
-                f"A subagent goes with its parent. Save and export {about.parent_id} instead."
-            )
-        if not about.cwd:
-            raise InvalidArgument(
-                "This transcript names no directory, so there is none to change. "
-                "`ccwatch bookmark restore` puts it back where it was."
-            )
+        old_cwd = restore.check_exportable(origin, about)
         seed = request.attempt if request.new_id else None
-        move = Relocation(about.cwd, cwd, request.rewrite_paths, seed, request.at)
+        move = Relocation(old_cwd, cwd, request.rewrite_paths, seed, request.at)
         target = SessionRef(_folder_for(context, origin.provider), move.id_for(origin.id))
         resumer = self.library.resumer(context)
         with disk.translate_errors("export the session", "export_bookmark"):
@@ -155,12 +146,11 @@ class RestoreOperations:
         warnings = []
         if bookmark and self._lacks_files(session, bookmark):
             warnings.append(
-                "Some of the session's files are gone. "
-                f"`ccwatch bookmark restore {session.id}` puts them back."
+                f"Some of the session's files are gone. {next_steps.RESTORE(session.id)}"
             )
         is_open = provider.liveness.presence(session.id, context.as_of).is_live
         if is_open and not fork:
-            warnings.append("Another process has this session open. --fork goes on in a copy.")
+            warnings.append(f"Another process has this session open. {next_steps.FORK()}")
         if resumer.settings.prompt and not provider.resuming.prompt_flag:
             warnings.append(f"No way is known to give {provider.title} the resume prompt.")
         cwd = directory or context.caller.cwd or context.caller.home
@@ -184,12 +174,12 @@ def _gone(session: SessionRef, bookmark: Bookmark | None) -> NotFound:
     if bookmark is None:
         return NotFound(
             f"Session {session.id} has no transcript and no bookmark, so it cannot be resumed. "
-            "`ccwatch show` gives what the index has kept of it, if anything."
+            f"{next_steps.READ(session.id)}"
         )
     check_directory(bookmark.outline.cwd, session, is_saved=True)
     return NotFound(
         f"The transcript of session {session.id} is gone, but it is bookmarked. "
-        f"Put it back with `ccwatch bookmark restore {session.id}`.",
+        f"{next_steps.RESTORE(session.id)}",
         session_id=session.id,
         restorable=True,
     )

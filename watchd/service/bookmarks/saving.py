@@ -1,17 +1,21 @@
-"""Saving, listing, showing and deleting bookmarks."""
+"""Saving, listing, showing, tagging and deleting bookmarks."""
 
+import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import anyio
 from msgspec.structs import replace
 
+from watchd import next_steps
 from watchd.api import bookmarks as api
 from watchd.bookmarks import disk
+from watchd.bookmarks.outline import with_plain_summary
+from watchd.bookmarks.restore import export_obstacle
 from watchd.bookmarks.saved_files import SavedSession, library_lock
 from watchd.discovery.registry import SessionRef
-from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
+from watchd.errors import InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.index.query.queries import validate_query
 from watchd.service.bookmarks.lookup import Library, caveats_of, has_transcript, session_of
 from watchd.service.context import Context
@@ -27,7 +31,7 @@ MAX_TAGS, MAX_TAG_CHARACTERS = 20, 100
 
 
 class Bookmarks:
-    """The handlers of `bookmark save`, `list`, `show` and `delete`."""
+    """The handlers of `bookmark save`, `list`, `show`, `tag`, `delete` and `undelete`."""
 
     def __init__(self, library: Library) -> None:
         self._library = library
@@ -63,16 +67,22 @@ class Bookmarks:
     ) -> api.BookmarkListResult:
         query, offset = request.query, request.offset
         query = validate_query(query) if query and query.strip() else None
-        found = [x for x in await self._library.all() if x.fits(query, request.tag or None)]
+        every = await self._library.all(with_deleted=True)
+        found = [x for x in every if bool(x.deleted_at) == request.deleted]
+        found = [x for x in found if _fits(x, query, request.tag or None)]
         await self._library.add_digests(context, found)
         page = await self._library.describe(context, found[offset : offset + request.limit])
         page, total = fit_to_bytes(page, byte_limit(request.bounded)), len(found)
-        return {"bookmarks": page, "total": total, **next_offset(offset + len(page), total)}
+        result: api.BookmarkListResult = {"bookmarks": page, "total": total}
+        if deleted := sum(bool(each.deleted_at) for each in every):
+            result["deleted_count"] = deleted
+        return {**result, **next_offset(offset + len(page), total)}
 
     async def bookmark_show(
         self, context: Context, request: api.BookmarkShow
     ) -> api.BookmarkShowResult:
-        bookmark = await self._library.named(context, request.session)
+        name, with_deleted = request.session, request.with_deleted
+        bookmark = await self._library.named(context, name, with_deleted=with_deleted)
         await self._library.add_digests(context, [bookmark])
         about = bookmark.outline
         [fields] = await self._library.describe(context, [bookmark])
@@ -82,10 +92,55 @@ class Bookmarks:
             "output_tokens": about.output_tokens,
             "saved_in": self._library.version_of(bookmark).folder,
         }
+        if obstacle := await anyio.to_thread.run_sync(self._export_obstacle, context, bookmark):
+            counts["not_exportable"] = obstacle
         max_bytes = list_bytes() - size_of([fields, counts]) if request.bounded else None
         touched = fit_to_bytes(about.files_touched[request.offset :], max_bytes)
         rest = next_offset(request.offset + len(touched), len(about.files_touched))
         return {**fields, **counts, "files_touched": touched, **rest}
+
+    def _export_obstacle(self, context: Context, bookmark: Bookmark) -> str | None:
+        try:
+            session = session_of(context, bookmark)
+        except WatchError as error:  # Its agent has left the settings.
+            return str(error)
+        return export_obstacle(self._library.version_of(bookmark), session, bookmark.outline)
+
+    async def bookmark_tag(self, context: Context, request: api.BookmarkTag) -> api.BookmarkInfo:
+        def retag(old: Bookmark) -> Bookmark:
+            return replace(old, tags=_tags([*_tags(old.tags, request.untag), *request.tags], ()))
+
+        return await self._change(context, request.session, retag)
+
+    async def bookmark_undelete(
+        self, context: Context, request: api.BookmarkUndelete
+    ) -> api.BookmarkInfo:
+        def undelete(old: Bookmark) -> Bookmark:
+            if not os.path.isdir(self._library.version_of(old).folder):  # A purge was cut short.
+                raise NotFound(f"The files of {old.session_id} are gone. Save the session again.")
+            return replace(old, deleted_at=None, deleted_by=None)
+
+        return await self._change(context, request.session, undelete, with_deleted=True)
+
+    async def _change(
+        self,
+        context: Context,
+        name: str,
+        change: Callable[[Bookmark], Bookmark],
+        *,
+        with_deleted: bool = False,
+    ) -> api.BookmarkInfo:
+        """Changes what is noted of a bookmark, and none of its saved files."""
+        named = await self._library.named(context, name, with_deleted=with_deleted)
+        with disk.translate_errors("change the bookmark", "save_bookmark"):
+            async with library_lock(self._library.home):
+                # It may have been saved again or purged while this waited for the lock.
+                now = [x for x in await self._library.all(with_deleted=True) if x.key == named.key]
+                if not now:
+                    raise NotFound(f"That bookmark is gone. {next_steps.FIND_BOOKMARK()}")
+                await self._library.put([changed := change(now[0])])
+        [info] = await self._library.describe(context, [changed])
+        return info
 
     async def bookmark_delete(
         self, context: Context, request: api.BookmarkDelete
@@ -112,16 +167,16 @@ class Bookmarks:
             found = await self._library.all(with_deleted=purge)
         else:
             found = [await self._library.named(context, name, with_deleted=purge)]
-        return [each for each in found if each.fits(query and validate_query(query), tag)]
+        return [each for each in found if _fits(each, query and validate_query(query), tag)]
 
     async def _remove(self, chosen: list[Bookmark], attempt: str, *, purge: bool) -> None:
         """The files go only once nothing lists them, and their row only once they have gone."""
         async with library_lock(self._library.home):
-            keys, now = {(each.provider, each.session_id) for each in chosen}, time.time()
+            keys, now = {each.key for each in chosen}, time.time()
             deleted = [
                 replace(each, deleted_at=now, deleted_by=attempt)
                 for each in await self._library.newest_first()
-                if (each.provider, each.session_id) in keys
+                if each.key in keys
             ]
             try:
                 await self._library.put(deleted)
@@ -163,8 +218,7 @@ class Bookmarks:
             if session := await self._library.index.latest(context.scope.providers, here):
                 return session
         raise NotFound(
-            f"No session has run in {quoted(directory, 300)}. "
-            "Name one that `ccwatch list` shows, or give its directory with --cwd."
+            f"No session has run in {quoted(directory, 300)}. {next_steps.NAME_SESSION()}"
         )
 
 
@@ -175,7 +229,7 @@ def _save(
         if not (old and old.edition):
             raise NotFound(
                 f"Session {session.id} has no transcript, so there is nothing to save. "
-                "`ccwatch show` gives what the index has kept of it, if anything."
+                f"{next_steps.READ(session.id)}"
             )
         session = session_of(context, old)
     if old and old.edition:
@@ -184,6 +238,10 @@ def _save(
     outline = files.version(number).outline(session, old.outline if old else None)
     where = provider.name, session.id, provider.place, number
     return Bookmark(*where, time.time(), outline=outline), warnings
+
+
+def _fits(bookmark: Bookmark, query: str | None, tag: str | None) -> bool:
+    return (with_plain_summary(bookmark) if query else bookmark).fits(query, tag)
 
 
 def _tags(tags: Iterable[str], without: Iterable[str]) -> tuple[str, ...]:
@@ -197,5 +255,5 @@ def _tags(tags: Iterable[str], without: Iterable[str]) -> tuple[str, ...]:
     for tag in without:
         unique.pop(fold_case(tag.strip()), None)
     if len(unique) > MAX_TAGS:
-        raise InvalidArgument(f"A bookmark has at most {MAX_TAGS} tags. Drop some with --untag.")
+        raise InvalidArgument(f"A bookmark has at most {MAX_TAGS} tags. Take some off.")
     return tuple(unique.values())

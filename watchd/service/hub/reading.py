@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import anyio
 
+from watchd import next_steps
 from watchd.api import history
 from watchd.api.live import LiveSession, Ps, PsResult
 from watchd.api.maintenance import Prune, PruneResult
@@ -21,12 +22,14 @@ from watchd.hub.send.redaction import project_key_of
 from watchd.index.query.queries import validate_query
 from watchd.index.query.search import fit_matches
 from watchd.service.context import Context
-from watchd.service.filters import parse_filters
+from watchd.service.filters import describe_projects, parse_filters
 from watchd.service.history import check_conditions
 from watchd.tail.records import scrub
 from watchd.util.paging import byte_limit, fit_to_bytes, next_offset
 from watchd.util.projects import ProjectFilter, project_of
 
+#: In the class, `list` is a handler.
+Warnings = list[str]
 Rows = TypeVar("Rows", list[LiveSession], list[history.SessionInfo], list[history.SearchHit])
 
 
@@ -40,12 +43,19 @@ class HubReading:
         return {"sessions": await self._mark_own(context, await sessions.live(self._pool))}
 
     async def list(self, context: Context, request: history.ListSessions) -> history.ListResult:
-        filters, offset = await self._filters(context, request), request.offset
+        (filters, warnings), offset = await self._for_reading(context, request), request.offset
         page = range(offset, offset + request.limit)
         rows, total = await sessions.latest(self._pool, filters, page, only_live=request.live)
         rows = fit_to_bytes(await self._mark_own(context, rows), byte_limit(request.bounded))
         result: history.ListResult = {"sessions": rows, "total": total}
+        if warnings:
+            result["warnings"] = warnings
         return {**result, **next_offset(offset + len(rows), total)}
+
+    async def projects(
+        self, context: Context, request: history.ListProjects
+    ) -> history.ProjectsResult:
+        return describe_projects(await naming.projects(self._pool))
 
     async def show(self, context: Context, request: history.Show) -> history.ShowResult:
         found = await naming.find_one(self._pool, request.session)
@@ -63,10 +73,10 @@ class HubReading:
         if request.scope in ("tools", "memory") or role == "tool" or request.anchor is not None:
             raise InvalidArgument(
                 "The hub has only prose: tool text, memory files and anchors stay on their own "
-                "machines. history.Search for those there, without --hub."
+                f"machines. To search those, {next_steps.LEAVE_HUB()}."
             )
         own = await context.caller_session() if request.exclude_current else None
-        filters = await self._filters(context, request)
+        filters, warnings = await self._for_reading(context, request)
         filters = filters._replace(role=role, without=own and own.id)
         own_key = await anyio.to_thread.run_sync(_key_at, context.caller.cwd)
         query = validate_query(request.query)
@@ -76,13 +86,25 @@ class HubReading:
         result: history.SearchResult = {"sessions": shown}
         if more or shown != found:
             result["next_offset"] = offset + len(shown)
-        return {**result, **await self._caveats()}
+        return {**result, **await self._caveats(warnings)}
 
     async def prune(self, context: Context, request: Prune) -> PruneResult:
         check_conditions(request.is_narrowed, request.matching)
         filters = (await self._filters(context, request))._replace(with_subagents=True)
         text = None if request.matching is None else validate_query(request.matching, "text")
         return await pruning.prune(self._pool, filters, text, remove=request.remove)
+
+    async def _for_reading(
+        self, context: Context, where: history.SessionFilter[object]
+    ) -> tuple[HubFilters, Warnings]:
+        """A project's name need not be exact."""
+        filters = await self._filters(context, where)
+        if not ((project := filters.project) and project.name):
+            return filters, []
+        if await naming.has_session(self._pool, HubFilters(project, filters.keys)):
+            return filters, []
+        project, warnings = project.widened(await naming.projects(self._pool))
+        return filters._replace(project=project), warnings
 
     async def _filters(self, context: Context, where: history.SessionFilter[object]) -> HubFilters:
         # Another machine may have agents of its own, which this one has not heard of.
@@ -115,7 +137,7 @@ class HubReading:
             row["is_self"] = (row["session_id"], row["host"]) == me
         return rows
 
-    async def _caveats(self) -> Caveats:
+    async def _caveats(self, warnings: Warnings) -> Caveats:
         machines = await sessions.machines(self._pool)
         unsent = [x["host"] for x in machines if x["unsent"] != 0 and x["state"] != "left"]
         away = [x["host"] for x in machines if x["state"] == "away" and x["host"] not in unsent]
@@ -123,7 +145,9 @@ class HubReading:
         if unsent:
             caveats["incomplete"] = f"History is still to come from {', '.join(unsent)}."
         if away:
-            caveats["warnings"] = [f"The latest may be missing from {', '.join(away)}: it is away."]
+            warnings.append(f"The latest may be missing from {', '.join(away)}: it is away.")
+        if warnings:
+            caveats["warnings"] = warnings
         return caveats
 
 
