@@ -61,7 +61,9 @@ class Viewer:
 @asynccontextmanager
 async def viewing(size=(100, 24), query="", here=False):
     """In this process's home and directory."""
-    async with AsyncBaseClient(BaseClient()) as client:
+    calls = BaseClient()
+    calls.face = "tui"
+    async with AsyncBaseClient(calls) as client:
         app = Tui(SessionLister(client, here=here), Settings.load(client.home), query)
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Viewer(pilot)

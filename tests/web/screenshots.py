@@ -77,12 +77,16 @@ def stage(box):
     box.start("wait", "on", reviewer.id, docs.id, "--until", "idle", "--all", env=lead.env)
     box.start("wait", "on", "--channel", "release", env=docs.env)
     box.run("bookmark", "save", done.id, "--tag", "payments", "--tag", "post-mortem")
+    box.run("bookmark", "save", reviewer.id, "--tag", "review")
+    box.run("bookmark", "delete", reviewer.id)
     box.await_waits(2)
     return {
         "live": "/",
         "search": "/search?q=idempotency+key",
         "reader": f"/sessions/{done.id}?around=1",
         "saved": f"/saved/{done.id}",
+        "deleted": f"/saved/{reviewer.id}?deleted=1",
+        "filtered": "/search?q=idempotency&provider=claude&project=pay",
         "available": f"/available/{docs.id}",
         "empty": "/search?q=zebra",
     }

@@ -129,6 +129,7 @@ def test_a_session_is_saved_restored_exported_and_deleted(box, claude, page):
     page.get_by_role("link", name="Keep me").click()
     page.get_by_label("Tags").fill("one, two words")
     press("Save", "Saved.")
+    page.get_by_role("link", name="Show it").click()
     expect(page.locator(".tag")).to_have_text(["one", "two words"])
     assert "Nothing to save" in site.get("/available").text
 

@@ -56,6 +56,7 @@ def test_every_route_refuses_every_stranger_and_changes_nothing(site, warm_box):
                 assert not {"set-cookie", "access-control-allow-origin"} & set(reply.headers)
     assert set((warm_box.home / ".claude").rglob("*")) == files
     panels = [page.partition("<aside")[2] for page in (before, site.get(f"/saved/{agent.id}").text)]
+    panels = [re.sub(r'name="form" value="\w+"', "", each) for each in panels]  # It is random.
     assert agent.id in panels[0]
     assert panels[0] == panels[1]
     assert agent.id not in site.get("/saved?tag=planted").text

@@ -32,6 +32,7 @@ def tui(query: str, here: bool) -> None:
     from watchd.client.async_calls import AsyncBaseClient
 
     with wiring.client() as client:
+        client.face = "tui"
         listing = SessionLister(AsyncBaseClient(client), here=here)
         gc.disable()  # Imports make no garbage, and collecting among them slows the start.
         from ccwatch_cli.tui.app import Tui

@@ -14,13 +14,15 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.widgets import Input
 
+from ccwatch_cli import tags
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import clipboard
-from ccwatch_cli.tui.dialogs import Confirmation
+from ccwatch_cli.tui.dialogs import Confirmation, LineEditor
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import Panel, tui_of
 from ccwatch_cli.workers.attach import command_for_here, describe_place
-from watchd.api.bookmarks import BookmarkRestore, BookmarkSave, Resume, ResumeResult
+from watchd.api import bookmarks as api
+from watchd.api.bookmarks import Resume, ResumeResult
 from watchd.api.workers import Attach
 from watchd.errors import Unavailable, WatchError
 from watchd.workers import tabs
@@ -41,6 +43,8 @@ class SessionScreen(Screen[None]):
         Binding("o", "act('open')"),
         Binding("c", "act('copy')"),
         Binding("b", "act('bookmark')"),
+        Binding("number_sign", "act('tag')"),
+        Binding("x", "act('delete')"),
         Binding("d", "app.change_palette"),
         Binding("question_mark", "app.help"),
     ]
@@ -81,6 +85,8 @@ class SessionScreen(Screen[None]):
                 await self._bookmark(session)
             elif action == "attach":
                 await self._go_to_terminal(session)
+            elif action in ("tag", "delete"):
+                await self._change_bookmark(session, action)
             elif action == "copy":
                 await self._copy(session)
             else:
@@ -98,11 +104,45 @@ class SessionScreen(Screen[None]):
 
     async def _bookmark(self, session: ListRow) -> None:
         tui, name = tui_of(self), session.session_id
-        saved = await tui.client.call(BookmarkSave(name))
+        if name in tui.listing.deleted:
+            self._note(await tui.client.call(api.BookmarkUndelete(name)), "Bookmark brought back.")
+            return
+        saved = await tui.client.call(api.BookmarkSave(name))
         done = "Bookmark brought up to date." if name in tui.listing.saved else "Bookmarked."
-        tui.listing.saved = tui.listing.saved | {name: saved}
+        self._note(saved, " ".join([done, *saved.get("warnings", ())]))
+
+    async def _change_bookmark(self, session: ListRow, action: str) -> None:
+        tui, name = tui_of(self), session.session_id
+        await tui.listing.refresh_saved()
+        if action == "delete" and name in tui.listing.deleted:
+            await self._purge(tui.listing.deleted[name])
+        elif not (bookmark := tui.listing.saved.get(name)):
+            self.say("This session has no bookmark. Press b to save it.", failed=True)
+        elif action == "delete":
+            await tui.client.call(api.BookmarkDelete(name, remove=True))
+            await self._note_deletion("Bookmark deleted. Its files stay: S lists the deleted ones.")
+        else:
+            editor = LineEditor("Tags, with commas between", plain(", ".join(bookmark["tags"])))
+            if (line := await tui.push_screen_wait(editor)) is not None:
+                self._note(await tui.client.call(tags.change_to(bookmark, line)), "Tags changed.")
+
+    async def _purge(self, deleted: api.BookmarkInfo) -> None:
+        tui, is_last = tui_of(self), deleted["transcript_gone"]
+        loss = "They are the only copy." if is_last else "The agent's own files stay."
+        if await tui.push_screen_wait(Confirmation("Remove its saved files?", loss, "remove")):
+            purge = api.BookmarkDelete(deleted["session_id"], purge=True, remove=True)
+            await tui.client.call(purge)
+            await self._note_deletion("Its saved files are removed.")
+
+    def _note(self, bookmark: api.BookmarkInfo, outcome: str) -> None:
+        tui_of(self).listing.note_saved(bookmark)
         self.note_bookmark()
-        self.say(" ".join([done, *saved.get("warnings", ())]))
+        self.say(outcome)
+
+    async def _note_deletion(self, outcome: str) -> None:
+        await tui_of(self).listing.refresh_saved()
+        self.note_bookmark()
+        self.say(outcome)
 
     async def _copy(self, session: ListRow) -> None:
         if resume := await self._resume_command(session):
@@ -146,7 +186,7 @@ class SessionScreen(Screen[None]):
         )
         if not await tui.push_screen_wait(question):
             return None
-        await tui.client.call(BookmarkRestore(name))
+        await tui.client.call(api.BookmarkRestore(name))
         return await tui.client.call(Resume(name, fork=fork, reveal=True))
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from importlib import import_module
 from itertools import count
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from rich.text import Text
 from textual import events, on, work
@@ -44,6 +44,10 @@ _KEYS = (
     ("q", "quit"),
     ("?", "help"),
 )
+_BOOKMARK_KEYS: dict[str | None, tuple[tuple[str, str], ...]] = {
+    "saved": (*_KEYS[:3], ("#", "tags"), ("x", "delete"), ("S", "deleted"), *_KEYS[-2:]),
+    "deleted": (("b", "bring back"), ("x", "remove its files"), ("S", "all"), *_KEYS[-2:]),
+}
 _TYPING_KEYS = (("enter", "go to match"), ("↑↓", "choose"), ("tab", "to list"), ("esc", "clear"))
 
 
@@ -55,7 +59,8 @@ class Browser(SessionScreen):
         Binding("enter,right,l", "read"),
         Binding("escape", "clear"),
         Binding("p", "only_here"),
-        Binding("s", "only_saved"),
+        Binding("s", "only('saved')"),
+        Binding("S", "only('deleted')"),
         Binding("q", "app.quit"),
         # These reach the list while the search box has the keys.
         Binding("up", "move(-1)"),
@@ -141,8 +146,8 @@ class Browser(SessionScreen):
         self.listing.here = not self.listing.here
         self._list_anew()
 
-    def action_only_saved(self) -> None:
-        self.listing.only_saved = not self.listing.only_saved
+    def action_only(self, kind: Literal["saved", "deleted"]) -> None:
+        self.listing.only = None if self.listing.only == kind else kind
         self._list_anew()
 
     @on(Input.Changed)
@@ -259,7 +264,9 @@ class Browser(SessionScreen):
             return "Nothing yet", self._page.caveat
         if as_typed(query := listing.query.strip()):
             return f"Nothing matches “{query}”", f"Every word must be in one message.{widen}"
-        if listing.only_saved:
+        if listing.only == "deleted":
+            return "No deleted bookmarks", f"Press S to go back.{widen}"
+        if listing.only:
             return "No bookmarks", (
                 "A bookmark keeps a session after its agent has cleaned it up. "
                 f"Press s to go back, and b on a session to save it.{widen}"
@@ -278,7 +285,7 @@ class Browser(SessionScreen):
         for state, number in states.items():
             form = f"  {{sign}} {number}" + (" {label}" if width >= 80 else "")
             left += look.state_of(state, palette, form)
-        unit = "bookmark" if listing.only_saved else "session"
+        unit = {"saved": "bookmark", "deleted": "deleted bookmark", None: "session"}[listing.only]
         number = max(page.total or 0, len(self.rows.rows))
         amount = counted(number, unit)
         if page.total is None and page.next_offset:
@@ -301,6 +308,7 @@ class Browser(SessionScreen):
         return [look.fitted(Text(f" {text}", palette.yellow), width)]
 
     def _draw_keys(self, width: int, _: int, palette: Palette) -> list[Text]:
-        row = self.rows.current
-        keys = (ATTACH_HINT, *_KEYS) if row and row.state == "blocked" else _KEYS
+        row, keys = self.rows.current, _BOOKMARK_KEYS.get(self.listing.only, _KEYS)
+        if row and row.state == "blocked":
+            keys = (ATTACH_HINT, *keys)
         return [look.hints(_TYPING_KEYS if self.focused is self.box else keys, width, palette)]

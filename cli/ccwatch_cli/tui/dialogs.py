@@ -1,4 +1,4 @@
-"""Help, and a question with two answers. Their text is ccwatch's own."""
+"""Help, a question with two answers, and a line to edit."""
 
 from typing import ClassVar
 
@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
 from ccwatch_cli.tui.widgets import tui_of
 
@@ -20,6 +20,7 @@ _HELP = {
         ("/ ?", "search by meaning: begin with a question mark"),
         ("p", "only this project, whose sessions are green"),
         ("s", "only bookmarks, marked ★"),
+        ("S", "deleted bookmarks: b brings back, x removes"),
     ),
     "Reader": (
         ("/ n N", "search this session; next, previous match"),
@@ -32,6 +33,7 @@ _HELP = {
         ("o", "resume in a new tab"),
         ("c", "copy the resume command"),
         ("b", "bookmark, or bring the bookmark up to date"),
+        ("# x", "change the bookmark's tags; delete it"),
         ("d", "light or dark"),
         ("esc q", "back; quit"),
     ),
@@ -73,3 +75,23 @@ class Confirmation(ModalScreen[bool]):
         answers = ("y", key), f" {yes}    ", ("n", key), " cancel"
         with VerticalScroll(classes="dialog"):
             yield Static(Text.assemble((headline, "bold"), f"\n\n{detail}\n\n", *answers))
+
+
+class LineEditor(ModalScreen[str | None]):
+    """Its result is the line, or None if the user has cancelled."""
+
+    AUTO_FOCUS = "Input"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)")]
+
+    def __init__(self, headline: str, line: str) -> None:
+        super().__init__()
+        self._headline, self._line = headline, line
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog") as dialog:
+            dialog.border_title = self._headline
+            dialog.border_subtitle = "enter to keep, esc to cancel"
+            yield Input(self._line, select_on_focus=False)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ccwatch_cli.tui.row import ListRow
 from watchd.api.bookmarks import BookmarkInfo, BookmarkList
@@ -59,7 +59,8 @@ class SessionLister:
         with suppress(OSError):  # The directory may have been deleted.
             self.project = project_of(os.getcwd())
         self.here = here and self.project is not None
-        self.only_saved = False
+        #: Which bookmarks are listed in place of all sessions.
+        self.only: Literal["saved", "deleted"] | None = None
         #: Enough to fill the screen, so that a key costs one search and no more of it than shows.
         self.search_page = 12
         #: What was typed.
@@ -67,13 +68,15 @@ class SessionLister:
         #: Both by session id, and the live ones in the order that they need attention.
         self.live: dict[str, ListRow] = {}
         self.saved: dict[str, BookmarkInfo] = {}
+        #: The deleted bookmarks that still have their files.
+        self.deleted: dict[str, BookmarkInfo] = {}
         # What the first screen needs is asked for while the screen is still being loaded.
         self._early_ps = [client.start(Ps())]
         self._early_lists = {"latest": self._start_latest(0), "live": self._start_live()}
 
     @property
     def is_latest(self) -> bool:
-        return not (as_typed(self.query) or self.only_saved)
+        return not (as_typed(self.query) or self.only)
 
     async def first_page(self) -> RowPage:
         try:
@@ -85,7 +88,7 @@ class SessionLister:
         early = self._early_lists.pop("latest", None)
         if early:
             await self.refresh_live()
-        if self.only_saved:
+        if self.only:
             return await self._list_saved(offset)
         if as_typed(self.query):
             return await self._search(offset)
@@ -111,16 +114,28 @@ class SessionLister:
     async def refresh_saved(self) -> bool:
         """Whether anything has changed."""
         known = self.saved
-        saved: dict[str, BookmarkInfo] = {}
-        offset: int | None = 0
-        while offset is not None:
-            result = await self.client.call(BookmarkList(limit=MAX_LIMIT, offset=offset))
-            saved |= {each["session_id"]: each for each in result["bookmarks"]}
-            offset = result.get("next_offset")
+        saved, any_deleted = await self._bookmarks(deleted=False)
+        deleted, _ = await self._bookmarks(deleted=True) if any_deleted else ({}, False)
         if self.saved is not known:  # One was made meanwhile, which the result may lack.
             return await self.refresh_saved()
-        self.saved = saved
-        return saved != known
+        has_changed = (saved, deleted) != (known, self.deleted)
+        self.saved, self.deleted = saved, deleted
+        return has_changed
+
+    def note_saved(self, bookmark: BookmarkInfo) -> None:
+        self.saved = self.saved | {bookmark["session_id"]: bookmark}
+        self.deleted.pop(bookmark["session_id"], None)
+
+    async def _bookmarks(self, *, deleted: bool) -> tuple[dict[str, BookmarkInfo], bool]:
+        """All of one kind, and whether there are deleted ones."""
+        found: dict[str, BookmarkInfo] = {}
+        offset: int | None = 0
+        while offset is not None:
+            request = BookmarkList(deleted=deleted, limit=MAX_LIMIT, offset=offset)
+            result = await self.client.call(request)
+            found |= {each["session_id"]: each for each in result["bookmarks"]}
+            offset = result.get("next_offset")
+        return found, "deleted_count" in result
 
     def arrange(self, page: RowPage) -> list[ListRow]:
         """Each session once, with its present state. Among the latest, the live ones lead."""
@@ -130,6 +145,7 @@ class SessionLister:
         return [
             replace(row.with_live(self.live.get(name)), bookmark=self.saved.get(name))
             for name, row in known.items()
+            if not self.only or name in (self.saved if self.only == "saved" else self.deleted)
         ]
 
     def admits(self, row: ListRow) -> bool:
@@ -161,9 +177,13 @@ class SessionLister:
 
     async def _list_saved(self, offset: int) -> RowPage:
         query = as_typed(self.query).rstrip("*") or None
-        result = await self.client.call(BookmarkList(query=query, limit=MAX_LIMIT, offset=offset))
+        deleted = self.only == "deleted"
+        request = BookmarkList(query=query, deleted=deleted, limit=MAX_LIMIT, offset=offset)
+        result = await self.client.call(request)
+        known = self.deleted if deleted else self.saved
+        known.update({each["session_id"]: each for each in result["bookmarks"]})
         rows = list(filter(self.admits, map(ListRow.of_bookmark, result["bookmarks"])))
-        return RowPage(rows, result.get("next_offset"), None if self.here else result["total"])
+        return RowPage(rows, result.get("next_offset"))
 
 
 def _caveat_of(result: Caveats) -> str | None:

@@ -16,7 +16,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ccwatch_cli.web.assets import Assets
 from ccwatch_cli.web.backend import Backend, HubBackend
 from ccwatch_cli.web.guard import MCP_PATH, Guard, Hosts
-from ccwatch_cli.web.pages import bookmarks, live, reader, search
+from ccwatch_cli.web.pages import bookmark_forms, bookmarks, live, reader, search
+from ccwatch_cli.web.pages.forms import Notices
 from ccwatch_cli.web.rendering import error_page, status_of
 from watchd.client.async_calls import AsyncBaseClient
 from watchd.client.calls import BaseClient
@@ -70,10 +71,12 @@ ROUTES = [
     Route("/available/{session}", bookmarks.available),
     Route("/saved", bookmarks.saved),
     Route("/saved/{session}", bookmarks.saved),
-    Route("/saved/{session}/save", bookmarks.save, methods=["POST"]),
-    Route("/saved/{session}/restore", bookmarks.restore, methods=["POST"]),
-    Route("/saved/{session}/export", bookmarks.export, methods=["POST"]),
-    Route("/saved/{session}/delete", bookmarks.delete, methods=["POST"]),
+    Route("/saved/{session}/save", bookmark_forms.save, methods=["POST"]),
+    Route("/saved/{session}/tags", bookmark_forms.tags, methods=["POST"]),
+    Route("/saved/{session}/restore", bookmark_forms.restore, methods=["POST"]),
+    Route("/saved/{session}/export", bookmark_forms.export, methods=["POST"]),
+    Route("/saved/{session}/delete", bookmark_forms.delete, methods=["POST"]),
+    Route("/saved/{session}/undelete", bookmark_forms.undelete, methods=["POST"]),
 ]
 
 
@@ -85,7 +88,7 @@ def create_app(
         async with AsyncBaseClient(BaseClient(home)) as client, anyio.create_task_group() as tasks:
             backend = (HubBackend if hub_only else Backend)(client)
             mcp = _McpEndpoint(backend, tasks, read_only=not mcp_writes)
-            yield {"backend": backend, "mcp": mcp, "notices": bookmarks.Notices()}
+            yield {"backend": backend, "mcp": mcp, "notices": Notices()}
             tasks.cancel_scope.cancel()
 
     handlers = dict.fromkeys((WatchError, HTTPException, Exception), _explain)

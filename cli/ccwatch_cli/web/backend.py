@@ -6,7 +6,7 @@ from typing import cast
 import msgspec
 
 from watchd.api.events import TargetInfo
-from watchd.api.history import ListSessions, Search, Show
+from watchd.api.history import ListProjects, ListSessions, Search, Show
 from watchd.api.hub import HubStatus
 from watchd.api.live import Ps, PsResult
 from watchd.api.progress import Report
@@ -34,7 +34,7 @@ class Backend:
 
     def __init__(self, client: AsyncBaseClient) -> None:
         self.home = client.home
-        self.nobody = Caller.of(describe_nobody())
+        self.nobody = Caller.of(describe_nobody() | {"face": "web"})
         self._client = client
 
     async def call(self, caller: Caller, request: Request[R], report: Report | None = None) -> R:
@@ -71,6 +71,8 @@ class HubBackend(Backend):
                 if "warnings" in found:
                     found["warnings"] = [*map(_redact, found["warnings"])]
                 return found
+            case ListProjects():
+                return await super().call(caller, replace(request, hub=True))
             case Arm():
                 armed = await super().call(caller, replace(request, hub=True), report)
                 armed["warnings"] = [*map(_redact, armed["warnings"])]

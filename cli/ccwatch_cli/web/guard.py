@@ -97,19 +97,17 @@ class Guard:
         if scheme.lower() == "bearer" and _same(bearer.strip(), self._token):
             return None
         if request.scope["path"] != MCP_PATH:
-            if reads and _same(request.query_params.get("token", ""), self._token):
+            if reads and _same(request.query_params.get("token", "").strip(), self._token):
                 return self._sign_in(request)
             if _same(request.cookies.get(self._cookie_name, ""), self._cookie):
                 return None if reads or origin else _refusal(403, "A form must send its Origin.")
             if reads and "text/html" in headers.get("accept", ""):
-                return sign_in_page(was_wrong="token" in request.query_params)
+                return sign_in_page(_query_of(request), was_wrong="token" in request.query_params)
         return _refusal(401, "Send the token that `ccwatch serve` printed, as a bearer token.")
 
     def _sign_in(self, request: Request) -> Response:
         """Sets the cookie, and redirects so that the token leaves the address bar."""
-        query = urlencode(
-            [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
-        )
+        query = urlencode(_query_of(request))
         path = "/" + quote(request.scope["path"].lstrip("/"))  # `//name` would be another site.
         response = RedirectResponse(f"{path}?{query}" if query else path, 303)
         secure = request.scope["scheme"] == "https"
@@ -117,6 +115,11 @@ class Guard:
             self._cookie_name, self._cookie, _COOKIE_SECONDS, secure=secure, httponly=True
         )
         return response
+
+
+def _query_of(request: Request) -> list[tuple[str, str]]:
+    """All but the token."""
+    return [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
 
 
 def _same(shown: str, secret: str) -> bool:

@@ -44,10 +44,11 @@ def error_page(request: Request, message: str, status: int) -> HTMLResponse:
     return _page("error", status, shared | {"message": message, "status": status})
 
 
-def sign_in_page(*, was_wrong: bool) -> HTMLResponse:
+def sign_in_page(query: list[tuple[str, str]], *, was_wrong: bool) -> HTMLResponse:
     """It brings its own style, since the style sheets need the token too."""
     style = _TEMPLATES.get_template("sign_in.css").render()
-    response = _page("sign_in", 401, {"style": Markup(style), "was_wrong": was_wrong})
+    values = {"style": Markup(style), "was_wrong": was_wrong, "query": query}
+    response = _page("sign_in", 401, values)
     digest = b64encode(sha256(style.encode()).digest()).decode()
     response.headers["WWW-Authenticate"] = "Bearer"
     response.headers["Content-Security-Policy"] = (

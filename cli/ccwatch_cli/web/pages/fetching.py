@@ -8,7 +8,7 @@ from ccwatch_cli.web.backend import Backend
 from ccwatch_cli.web.pages.views import ResumeView, SessionView
 from watchd.api import request as api
 from watchd.api.bookmarks import Resume
-from watchd.api.history import SessionInfo
+from watchd.api.history import ListProjects, SessionInfo
 from watchd.api.hub import HubStatus, MachineInfo
 from watchd.api.live import Ps
 from watchd.errors import Unavailable, WatchError
@@ -36,6 +36,13 @@ async def fetch_machines(request: Request) -> list[MachineInfo]:
     if not status["connected"]:
         raise Unavailable(status["problem"])
     return status["hosts"]
+
+
+async def fetch_projects(request: Request, *, hub: bool = False) -> list[str]:
+    """The names that a filter offers. A refresh replaces only the results, and needs none."""
+    if "x-refresh" in request.headers:
+        return []
+    return [each["name"] for each in (await call(request, ListProjects(hub=hub)))["projects"]]
 
 
 async def fetch_resume(request: Request, session_id: str) -> ResumeView:

@@ -11,7 +11,7 @@ from ccwatch_cli.display import speaker
 from ccwatch_cli.matches import words_of
 from ccwatch_cli.web import markup
 from ccwatch_cli.web.hub_switch import HubSwitch
-from ccwatch_cli.web.pages.fetching import call, fetch_machines, fetch_states
+from ccwatch_cli.web.pages.fetching import call, fetch_machines, fetch_projects, fetch_states
 from ccwatch_cli.web.pages.params import number, one_of, text
 from ccwatch_cli.web.pages.views import SessionView, caveats_of
 from ccwatch_cli.web.rendering import render, status_of
@@ -83,7 +83,9 @@ async def page(request: Request) -> Response:
     switch, hosts, query = HubSwitch.of(request), list[str](), text(request, "q")
     custom = () if switch.is_hub_only else dict(Settings.load(request.state.backend.home).agents)
     menus, status = _HUB_MENUS if switch.is_hub else _LOCAL_MENUS, 200
+    projects: list[str] = []
     try:
+        projects = await fetch_projects(request, hub=switch.is_hub)
         if switch.is_hub:
             hosts = [each["host"] for each in await fetch_machines(request)]
         found = await (_search(request, query, menus) if query else _list_latest(request))
@@ -99,7 +101,9 @@ async def page(request: Request) -> Response:
     size = _HITS_PER_PAGE if query else _SESSIONS_PER_PAGE
     if query and text(request, "session"):
         size = _MATCHES_PER_PAGE
-    return await render(request, "search", status, found=found, choices=choices, page_size=size)
+    return await render(
+        request, "search", status, found=found, choices=choices, projects=projects, page_size=size
+    )
 
 
 def _menu(label_of_any: str, *names: str | None) -> dict[str, str]:
