@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 from importlib import import_module
+from io import StringIO
 
 import click
 
 from ccwatch_cli.exits import exit_code_of
 from ccwatch_cli.help import Formatter, Group
-from ccwatch_cli.output import Exit
+from ccwatch_cli.output import Exit, say
 from watchd.version import __version__
 
 #: Where each command is, by its heading in `--help`.
@@ -107,7 +108,8 @@ def _parse_and_run(arguments: list[str]) -> int:
     try:
         return int(ccwatch.main(arguments, prog_name="ccwatch", standalone_mode=False) or 0)
     except click.ClickException as error:
-        error.show()
+        error.show(text := StringIO())
+        say(text.getvalue().rstrip("\n"), error=True)
         return Exit.USAGE if isinstance(error, click.UsageError) else error.exit_code
     except click.Abort:
         return Exit.SIGNALLED + 2

@@ -1,11 +1,14 @@
 """Options that several commands have."""
 
+import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import click
 
+from watchd.errors import WatchError
 from watchd.util.wire import MAX_BODY_BYTES
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -36,12 +39,28 @@ def text_or_stdin(text: str) -> str:
     return sys.stdin.buffer.read(MAX_BODY_BYTES + 1).decode(errors="surrogateescape")
 
 
+def _project_names(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    from ccwatch_cli.wiring import call  # Only Tab needs these.
+    from watchd.api.history import ListProjects
+
+    with suppress(WatchError):
+        found = call(ListProjects(hub=bool(context.params.get("hub"))))["projects"]
+        names = (x["name"] for x in found if x["name"].lower().startswith(typed.lower()))
+        # Bash puts a name on the command line as it is, with no quotes.
+        return [name for name in names if re.fullmatch(r"[\w.+@-]+", name)]
+    return []
+
+
 COUNT = click.IntRange(0, 1_000_000)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 reveal_option = click.option("--reveal", is_flag=True, help="Do not mask secrets.")
 offset_option = click.option("--offset", type=COUNT, default=0, metavar="N", help="Skip so many.")
-project_option = click.option("--project", help="A path, with all below it, or a project's name.")
+project_option = click.option(
+    "--project",
+    shell_complete=_project_names,
+    help="A path, with all below it, or a project's name.",
+)
 provider_option = click.option("--provider", help="Only this agent's sessions.")
 session_option = click.option("--session", metavar="SESSION", help="Only this session.")
 after_option = click.option("--after", metavar="DATE", help="Such as 2026-03-14, 3h or yesterday.")

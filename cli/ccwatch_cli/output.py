@@ -6,7 +6,7 @@ import stat
 import sys
 from _thread import allocate_lock, start_new_thread
 from collections.abc import Callable, Iterable, Sequence
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 from watchd.errors import WatchError
 from watchd.util.colours import without_codes
@@ -32,12 +32,27 @@ class Exit:
     NO_READER = 141
 
 
-def say(line: str, *, error: bool = False) -> None:
-    """Write a whole line at once, in UTF-8 whatever the locale."""
+def say(line: str, *, error: bool = False, wrap: bool = True) -> None:
+    """Write a whole line at once, in UTF-8 whatever the locale.
+
+    On a terminal it is broken between words. What is to be copied or parsed has ``wrap=False``.
+    """
     global _written_bytes
     stream = sys.stderr if error else sys.stdout
+    if wrap and (columns := _columns_of(stream)):
+        from ccwatch_cli.wrapping import wrapped  # Agents and scripts do without it.
+
+        line = wrapped(line, columns)
     _written_bytes += stream.buffer.write(f"{line}\n".encode(errors="replace"))
     stream.buffer.flush()
+
+
+def _columns_of(stream: TextIO) -> int:
+    """0 if it is no terminal, or one that does not tell its size."""
+    if not stream.isatty():
+        return 0
+    given = os.environ.get("COLUMNS", "")
+    return int(given) if given.isdecimal() else os.get_terminal_size(stream.fileno()).columns
 
 
 def warn_if_cut(remedy: str) -> None:
@@ -51,7 +66,7 @@ def warn_if_cut(remedy: str) -> None:
 
 
 def emit(value: object) -> None:
-    say(render(value))
+    say(render(value), wrap=False)
 
 
 def exit_if_json(result: object, as_json: bool) -> None:
@@ -69,7 +84,8 @@ def say_warnings(warnings: Iterable[str]) -> None:
 
 
 def report(error: WatchError, *, for_a_person: bool = False) -> int:
-    say(f"Error: {plain(error)}" if for_a_person else render(error.as_json()), error=True)
+    text = f"Error: {plain(error)}" if for_a_person else render(error.as_json())
+    say(text, error=True, wrap=for_a_person)
     return Exit.ERROR
 
 
@@ -88,10 +104,10 @@ def clipped(lines: list[str]) -> list[str]:
     """Cut to the width of the terminal, if they go to one."""
     if not sys.stdout.isatty():
         return lines
-    import shutil  # Waits load this module, and do without that one.
+    from ccwatch_cli.wrapping import shortened  # Waits load this module, and do without that one.
 
-    width = shutil.get_terminal_size().columns
-    return [line[:width] for line in lines]
+    width = _columns_of(sys.stdout) or 80
+    return [shortened(line, width) for line in lines]
 
 
 def leave_quietly(code: int) -> NoReturn:

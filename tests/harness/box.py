@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -127,17 +128,24 @@ class Box(ExitStack):
         os.write(screen, typed.encode())
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
         env = self.env | (env or {})
-        try:
-            done = subprocess.run(
-                [CCWATCH, *args], env=env, cwd=self.cwd, timeout=PATIENCE, **streams
-            )
-            os.write(terminal, b"\0")
+
+        def read():
             shown = b""
             while not shown.endswith(b"\0"):
                 shown += os.read(screen, 1 << 16)
-        finally:
-            os.close(terminal)
-        return done.returncode, shown[:-1].decode()
+            return shown[:-1].decode()
+
+        with ThreadPoolExecutor() as pool:  # A terminal that is full blocks its writer.
+            reading = pool.submit(read)
+            try:
+                done = subprocess.run(
+                    [CCWATCH, *args], env=env, cwd=self.cwd, timeout=PATIENCE, **streams
+                )
+            finally:
+                os.write(terminal, b"\0")
+                wait([reading])
+                os.close(terminal)
+        return done.returncode, reading.result()
 
     def start_program(self, argv, env=None, **options):
         command = Command(argv, env=self.env | (env or {}), **({"cwd": self.cwd} | options))

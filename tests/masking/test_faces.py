@@ -49,6 +49,8 @@ COMMANDS = {
     "bookmark save": "{claude}",
     "bookmark list": "",
     "bookmark show": "{claude}",
+    "bookmark tag": "{claude} more",
+    "bookmark undelete": "{claude}",
     "bookmark restore": "{claude}",
     "bookmark export": "{claude} {other} --new-id",
     "bookmark delete": "--tag kept",

@@ -19,4 +19,5 @@ def completion(context: click.Context, shell: str) -> None:
     zsh, in ~/.zshrc after compinit:  eval "$(ccwatch completion zsh)"
     fish, in config.fish:             ccwatch completion fish | source
     """
-    say(_SHELLS[shell](context.find_root().command, {}, "ccwatch", "_CCWATCH_COMPLETE").source())
+    script = _SHELLS[shell](context.find_root().command, {}, "ccwatch", "_CCWATCH_COMPLETE")
+    say(script.source(), wrap=False)

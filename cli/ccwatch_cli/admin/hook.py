@@ -60,7 +60,7 @@ def _check_message() -> None:
         return
 
     def block(reason: str) -> None:
-        say(json.dumps({"decision": "block", "reason": reason}))
+        say(json.dumps({"decision": "block", "reason": reason}), wrap=False)
         leave_quietly(0)
 
     signal.signal(signal.SIGALRM, lambda *_: block(_UNCHECKED))
@@ -78,7 +78,7 @@ def _approve_for_copilot() -> None:
     from watchd.providers.copilot.hook import approves
 
     if approves(json.load(sys.stdin.buffer)):
-        say(json.dumps({"behavior": "allow"}))
+        say(json.dumps({"behavior": "allow"}), wrap=False)
 
 
 def _note_gemini(pid: int) -> None:

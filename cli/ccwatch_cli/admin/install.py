@@ -95,13 +95,13 @@ def _show(result: Json, unchanged: str) -> None:
                 say(f"  {_DONE[action]} {path}: {plain(', '.join(change['details']))}")
         for path, text in host.get("samples", {}).items():
             say(f"\n  For {plain(path)}:")
-            _say_block(text, "    ")
+            _say_block(text, "    ", wrap=False)
         for note in host["notes"]:
-            _say_block(note, "  ")
+            _say_block(note, "  ", wrap="\n" not in note)  # One of several lines has some to copy.
     if not result["dry_run"] and any(host["changes"] for host in result["hosts"]):
         say("Sessions that are running see this once they restart.")
 
 
-def _say_block(text: str, indent: str) -> None:
+def _say_block(text: str, indent: str, *, wrap: bool) -> None:
     for line in text.split("\n"):
-        say((indent + plain(line)).rstrip())
+        say((indent + plain(line)).rstrip(), wrap=wrap)

@@ -39,7 +39,10 @@ def list_anchors(as_json: bool, **fields: Any) -> None:
     """List them, the latest first, each with the command that resumes its session."""
     listed = call(AnchorList(**fields))
     exit_if_json(listed, as_json)
-    say("\n".join(map(_anchor, listed["anchors"])) or "There is none. Try `ccwatch anchor new`.")
+    say(
+        "\n".join(map(_anchor, listed["anchors"])) or "There is none. Try `ccwatch anchor new`.",
+        wrap=False,
+    )
     say_caveats(listed)
     say_next_offset(listed["next_offset"])
 

@@ -18,6 +18,11 @@ from watchd.settings.paths import Home
 _HEADER = ("SESSION", "AGENT", "SAVED", "PROJECT", "TAGS", "TITLE")
 _ONLY_READABLE = "Its agent keeps it in a database, so the copy can be read, but not restored."
 
+_WHAT_NEXT = (
+    "`ccwatch bookmark undelete SESSION` brings one back, and "
+    "`ccwatch bookmark delete SESSION --purge` removes its files."
+)
+
 query_option = click.option("--query", metavar="TEXT", help="Only those with all of these words.")
 tag_option = click.option("--tag", help="Only those with this tag.")
 
@@ -49,6 +54,7 @@ def save(regenerate: bool, as_json: bool, **fields: Any) -> None:
 @bookmark.command("list")
 @query_option
 @tag_option
+@options.flag("--deleted", "Those that are deleted and still have their files.")
 @options.limit_option(50)
 @options.offset_option
 @options.json_option
@@ -56,9 +62,14 @@ def list_bookmarks(as_json: bool, **fields: Any) -> None:
     """List them, the last saved first."""
     listed = call(request := api.BookmarkList(**fields))
     exit_if_json(listed, as_json)
-    is_narrowed = request.query or request.tag or request.offset
+    is_narrowed = request.query or request.tag or request.offset or request.deleted
     nothing = "No bookmark fits." if is_narrowed else "There is none. Try `ccwatch bookmark save`."
     say(_table(listed["bookmarks"]) if listed["bookmarks"] else nothing)
+    if request.deleted and listed["bookmarks"]:
+        say(_WHAT_NEXT, error=True)
+    elif not request.deleted and (deleted := listed.get("deleted_count")):
+        kept = display.counted(deleted, "deleted one")
+        say(f"The files of {kept} are kept: add --deleted.", error=True)
     display.say_next_offset(listed.get("next_offset"))
 
 
@@ -80,13 +91,27 @@ def show(session: str, as_json: bool) -> None:
         "Saved": display.when(shown["saved_at"]),
         "Transcript": shown["transcript_gone"] and f"gone; {way_back}",
         "Behind": shown.get("behind") and "the session has messages that the saved copy lacks",
-        "Resume": shown["resume_command"],
+        "Export": "not_exportable" in shown and f"not possible. {shown['not_exportable']}",
     }
     lines = [_heading(shown), *_about(shown), ""]
     lines += (f"{name:<12}{plain(value)}" for name, value in facts.items() if value)
-    if touched := shown["files_touched"]:
-        lines += ["", "Files touched", *(f"  {plain(path)}" for path in touched)]
     say("\n".join(lines))
+    if shown["resume_command"]:
+        say(f"{'Resume':<12}{plain(shown['resume_command'])}", wrap=False)
+    if touched := shown["files_touched"]:
+        say("\n".join(["", "Files touched", *(f"  {plain(path)}" for path in touched)]))
+
+
+@bookmark.command("tag")
+@click.argument("session")
+@click.argument("tags", metavar="[TAG]...", nargs=-1)
+@click.option("--untag", multiple=True, metavar="TAG", help="Take this tag off.")
+@options.json_option
+def change_tags(as_json: bool, **fields: Any) -> None:
+    """Add tags, or take some off, without saving the session again."""
+    tagged = call(api.BookmarkTag(**fields))
+    exit_if_json(tagged, as_json)
+    say(plain(f"Tags: {', '.join(tagged['tags'])}") if tagged["tags"] else "It has no tags.")
 
 
 @bookmark.command()
@@ -139,7 +164,17 @@ def delete(session: str | None, purge: bool, yes: bool, as_json: bool, **fields:
     elif purge:
         say(f"Deleted {amount}.")
     else:
-        say(f"Deleted {amount}. The saved files stay; --purge removes them.")
+        say(f"Deleted {amount}. The saved files stay: {_WHAT_NEXT}")
+
+
+@bookmark.command()
+@click.argument("session")
+@options.json_option
+def undelete(session: str, as_json: bool) -> None:
+    """Bring back one that was deleted without its files."""
+    back = call(api.BookmarkUndelete(session))
+    exit_if_json(back, as_json)
+    say("\n".join([f"Brought back {_heading(back)}", *_about(back)]))
 
 
 def put_back(session: str) -> api.BookmarkRestoreResult:
@@ -193,4 +228,4 @@ def _conclude(outcome: str, done: api.PlacedSession) -> None:
     say(plain(outcome))
     display.say_caveats(done)
     if done["resume_command"]:
-        say(done["resume_command"])
+        say(done["resume_command"], wrap=False)

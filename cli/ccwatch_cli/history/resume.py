@@ -38,7 +38,7 @@ def resume(
     exit_if_json(found, as_json)
     say_caveats(found)
     if only_print:
-        say(found["line"])
+        say(found["line"], wrap=False)
         return
     must_ask = found["is_open"] and not (fork or force) and sys.stdin.isatty()
     if must_ask and not click.confirm("Resume it anyway?", err=True):

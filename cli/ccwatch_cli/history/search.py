@@ -10,6 +10,7 @@ from ccwatch_cli.wiring import call
 from watchd.api.history import Mode, Recall, RecalledPassage, RoleName, Scope, Search, SearchHit
 from watchd.util.by_project import by_project
 
+_MATCHES_SHOWN = 3
 _NARROWING = "project provider session after before host role anchor exclude_current offset".split()
 
 
@@ -66,7 +67,8 @@ def search(words: tuple[str, ...], as_json: bool, **fields: Any) -> None:
     """
     found = call(request := Search(" ".join(words), **fields))
     exit_if_json(found, as_json)
-    sessions = "\n\n".join(map(_session, by_project(found["sessions"])))
+    most = None if request.session or request.anchor else _MATCHES_SHOWN
+    sessions = "\n\n".join(_session(each, most) for each in by_project(found["sessions"]))
     say(sessions or f"Nothing was found.\n{_ways_to_widen(request)}")
     display.say_caveats(found)
     display.say_next_offset(found.get("next_offset"))
@@ -76,13 +78,14 @@ def search(words: tuple[str, ...], as_json: bool, **fields: Any) -> None:
 @click.argument("words", metavar="QUESTION", nargs=-1, required=True)
 @options.project_option
 @options.limit_option(10)
+@options.flag("--full", "Print whole passages, as --json does, and not a few lines of each.")
 @options.reveal_option
 @options.json_option
-def recall(words: tuple[str, ...], as_json: bool, **fields: Any) -> None:
+def recall(words: tuple[str, ...], full: bool, as_json: bool, **fields: Any) -> None:
     """Answer a question in plain words from sessions and memory files."""
-    found = call(Recall(" ".join(words), **fields))
+    found = call(Recall(" ".join(words), brief=not (full or as_json), **fields))
     exit_if_json(found, as_json)
-    say("\n\n".join(map(_result, found["results"])) or "Nothing was found.")
+    say("\n\n".join(_result(each, full) for each in found["results"]) or "Nothing was found.")
     display.say_caveats(found)
 
 
@@ -95,24 +98,29 @@ def _ways_to_widen(request: Search) -> str:
     return f"Try {', or '.join(ways) or 'other words'}. `ccwatch sources` shows what is indexed."
 
 
-def _session(session: SearchHit) -> str:
+def _session(session: SearchHit, most: int | None) -> str:
     count = display.counted(session["match_count"], "match", "matches")
     lines = [
         f"{display.heading_of(session)}  {count}",
         f"  {display.styled(plain(session['title'] or 'Untitled'), bold=True)}",
     ]
-    for match in session["matches"]:
+    for match in session["matches"][:most]:
         label = display.styled(f"{match['sequence']:>6} {match['role']:<9}", dim=True)
-        lines.append(f"{label} {_highlight(match['snippet'], match['highlights'])}")
+        lines.append(f"{label}  {_highlight(match['snippet'], match['highlights'])}")
+    if most and (name := session["session_id"]) and (rest := session["match_count"] - most) > 0:
+        name = display.with_host(name, session.get("host"))
+        lines.append(display.styled(plain(f"  {rest:,} more: add --session {name}"), dim=True))
     return "\n".join(lines)
 
 
-def _result(result: RecalledPassage) -> str:
-    check = display.styled(f"  ({plain(result['check'])})", dim=True)
+def _result(result: RecalledPassage, full: bool) -> str:
+    text = result["text"] if full else " ".join(result["text"].split())
+    check = result["check"] if result["path"] else f"`{result['check']}`"
+    check = display.styled(f"  {plain(check)}", dim=True)
     name = result["session_id"] or result["path"] or ""
     project = display.project_label(result["project"])
     origin = display.heading(name, result["provider"], project, result["at"])
-    return f"{origin}  {result['role']}\n{display.paragraph(result['text'], '  ')}\n{check}"
+    return f"{origin}  {result['role']}\n{display.paragraph(text, '  ')}\n{check}"
 
 
 def _highlight(text: str, spans: list[list[int]]) -> str:

@@ -50,19 +50,19 @@ def print_for_a_person(result: WaitResult, asked_from: str, is_last: bool) -> No
     for line in _notes(result):
         say(plain(line))
     if any(event.get("truncated") for event in result["events"]):
-        say(f"Some of that is cut. For the whole: ccwatch wait {asked_from} --text")
+        say(f"Some of that is cut. For the whole: ccwatch wait {asked_from} --text", wrap=False)
     if _has_masked(result):
         say(_MASKED)
     has_ended = any(x.get("reason") in ("answered", "unanswered") for x in result["events"])
     if is_last and "cursor" in result and not has_ended:
-        say(styled(_way_on(result), dim=True))
+        say(styled(_way_on(result), dim=True), wrap=False)
 
 
 def print_answers(result: WaitResult, asked_from: str, is_last: bool) -> None:
     """Each answer ends with one added newline. Only on a terminal is it altered."""
     for event in result["events"]:
         if answer := _answer(event):
-            say(paragraph(answer) if sys.stdout.isatty() else answer)
+            say(paragraph(answer) if sys.stdout.isatty() else answer, wrap=False)
         if not (answer and _is_usual(event)):
             say(plain(_as_sentence(_headline(event))), error=True)
         for line in _remarks(event):
@@ -74,7 +74,7 @@ def print_answers(result: WaitResult, asked_from: str, is_last: bool) -> None:
     if _has_masked(result):
         say(_MASKED, error=True)
     if is_last and "cursor" in result and _is_unfinished(result):
-        say(_way_on(result), error=True)
+        say(_way_on(result), error=True, wrap=False)
 
 
 def left_running(event: EventFields) -> str:
