@@ -132,7 +132,10 @@ def test_the_hook_shows_a_subagents_approval_and_an_mcp_tools(world, box, codex,
     call = '[[mcp probe.echo {"text": "pong", "seconds": 600}]]'
     session = session_after(codex, terminal, f"Go. {call}")
     result = box.json("wait", "on", session, "--until", "blocked")
-    assert only(result, "reason", "excerpt") == ("permission", "echo")
+    assert only(result, "reason", "excerpt") == (
+        "permission",
+        "mcp__probe__echo\ntext: pong\nseconds: 600",
+    )
     terminal.asked("to run tool")
     terminal.press("Enter")
     until(lambda: state_of(box, result["cursor"]) == "running", "the answer to be seen")

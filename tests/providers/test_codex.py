@@ -117,7 +117,7 @@ def test_work_that_outlives_its_turn_opens_no_other(codex):
     [
         ("exec_command", {"cmd": "make test"}, "make test"),
         ("shell", {"command": ["bash", "-lc", "ls"]}, "bash -lc ls"),
-        ("mcp__docs__find", {"query": "x"}, "mcp__docs__find"),
+        ("mcp__docs__find", {"query": "x"}, "mcp__docs__find\nquery: x"),
         ("request_user_input", {"questions": [{"question": "Which?"}]}, "Which?"),
     ],
 )

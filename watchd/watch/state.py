@@ -22,6 +22,7 @@ The state that results show is again the first row that fits (`SessionState.summ
 | Otherwise                                                     | idle    |
 """
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -31,6 +32,7 @@ from msgspec.structs import replace
 from watchd.model import Job, JobKind, Pause, State, ToolCall, TurnEnd
 from watchd.providers.presence import Activity, JobEnd, Presence
 from watchd.providers.turns import Evidence, Turns
+from watchd.util.call_text import call_text
 
 HOLD_SECONDS = 0.5  # Outside evidence can be this far ahead of the transcript.
 SILENCE_SECONDS = 60.0
@@ -64,7 +66,10 @@ class PendingPrompt(NamedTuple):
 
     @property
     def excerpt(self) -> str | None:
-        return self.about or (self.call.summary if self.call else None)
+        if self.about or not (call := self.call):
+            return self.about
+        is_bare = call.summary in ("", call.name)
+        return call_text(call.name, call.input) if is_bare else call.summary
 
 
 class PresentPause(NamedTuple):
@@ -234,7 +239,8 @@ class SessionState:
         certain = pending == [call] and not self.turns.jobs
         occasion = presence.occasion or (None if certain else presence.since)
         if presence.asks:  # It is known what is asked, and the first pending call may be another.
-            return PendingPrompt(reason, call, (reason, occasion), self.hold, presence.asks)
+            asked = _with_arguments(presence.asks, pending)
+            return PendingPrompt(reason, call, (reason, occasion), self.hold, asked)
         return PendingPrompt(reason, call, (call and call.id, reason, occasion), self.hold)
 
     def quiet_since(self, subagents_wrote_at: float) -> float:
@@ -315,3 +321,12 @@ class SessionState:
             return False
         same_clock = abs(self.written_at - latest_at) < CLOCK_SKEW_SECONDS
         return same_clock and at < held_since - _TAKEOVER_SECONDS
+
+
+def _with_arguments(asked: str, pending: list[ToolCall]) -> str:
+    """Of an MCP call, a process tells only the tool, as `server/tool` or after its question."""
+    ending = re.sub(r"\W", "_", asked.rpartition(" ")[2])
+    named = (x for x in pending if ending and re.sub(r"\W", "_", x.name).endswith(ending))
+    # A command may end in a word that is also a tool's name.
+    texts = {call_text(x.name, x.input) for x in named if not (x.summary and x.summary in asked)}
+    return texts.pop() if len(texts) == 1 and "_" in ending else asked

@@ -11,6 +11,7 @@ from watchd.index.storage.schema import Document
 from watchd.index.storage.tombstones import Tombstones, text_mark
 from watchd.model import Message, ToolCall, TurnEnd
 from watchd.tail.marks import Gap
+from watchd.util.call_text import call_text
 
 _FILE_CLOCK_SECONDS = 60.0  # A file's time may come from another machine's clock.
 
@@ -50,7 +51,7 @@ def _pruned_in_one(session: SessionRef, tombstones: Tombstones) -> PrunedText:
                 if isinstance(entry, Message) and _is_among(entry, pruned):
                     texts.add(entry.text)
                 elif isinstance(entry, ToolCall) and identity_in(entry) in pruned:
-                    texts.add(entry.summary)
+                    texts |= {entry.summary, call_text(entry.name, entry.input)}
                     calls.append(f"{entry.summary}\n{text_of(entry)}")
     return PrunedText(pruned, frozenset(texts), tuple(calls))
 

@@ -1,18 +1,16 @@
 """What a decoder's entries are to the index: a role, a text and an identity."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
 
 from watchd.index.storage.schema import Role
 from watchd.model import Compaction, Message, Prompt, ToolCall, ToolResult, digest
+from watchd.util.call_text import call_text
 
 TextEntry = Prompt | Message | Compaction | ToolCall | ToolResult
 
 # The first bytes of a PNG, JPEG, GIF or WebP file.
 _IMAGE_STARTS = "iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR"
 _IMAGE = re.compile(f"(?:{'|'.join(_IMAGE_STARTS)})[A-Za-z0-9+/]{{200,}}=*")
-_DEEPEST = 32
 _TOOLS = ToolCall, ToolResult
 
 
@@ -38,25 +36,6 @@ def role_of(entry: TextEntry) -> Role:
 
 
 def text_of(entry: TextEntry) -> str:
-    if isinstance(entry, ToolCall):
-        text = "\n".join([entry.name, *_lines(entry.input)])
-    else:
-        text = entry.text
+    text = call_text(entry.name, entry.input) if isinstance(entry, ToolCall) else entry.text
     may_hold_image = "image" in text and any(start in text for start in _IMAGE_STARTS)
     return _IMAGE.sub("[image]", text) if may_hold_image else text
-
-
-def _lines(value: Any, label: str = "", depth: int = 0) -> Iterator[str]:
-    """A call's input as plain lines. In JSON, a `\\n` would put an n in front of the next word."""
-    if depth > _DEEPEST or value is None:
-        return
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _lines(item, f"{key}: ", depth + 1)
-    elif isinstance(value, list) and all(isinstance(item, str) for item in value):
-        yield label + " ".join(value)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _lines(item, label, depth + 1)
-    else:
-        yield f"{label}{value}"

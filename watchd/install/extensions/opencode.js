@@ -84,7 +84,7 @@ function noteEvent(instance, { type, properties: about }) {
     report(id);
   } else if (type === "permission.asked" || type === "question.asked") {
     const reason = type.split(".")[0];
-    const asks = about.questions?.[0]?.question ?? describeRequest(about);
+    const asks = about.questions?.map((each) => each.question).join("\n") ?? describeRequest(about);
     // A headless run answers its own session's requests at once.
     if (HEADLESS && !sessions.get(id)?.parent) return;
     requests.set(about.id, { session: id, reason, asks, about });

@@ -7,7 +7,8 @@ import * as path from "node:path";
 
 const SESSION_ID = /^\w[\w.-]{0,199}$/;
 const PROMPT_FILE = /^[0-9a-f]{32}\.prompt$/;
-const MOST_ASKED = 4000;
+const MOST_ASKED = 100000;
+const CUT_MARK = " [The rest is cut. The agent's own terminal shows it.]";
 const MOST_REMEMBERED = 1000;
 const ADDRESS_BYTES = 103;
 const PEER_MS = 10_000;
@@ -129,8 +130,10 @@ function openPresence(agent, { onPrompt, pid = process.pid } = {}) {
     if (record.state !== old.state || changes.state === "blocked") record.since = now;
     if (record.state !== "blocked") record.reason = record.asks = undefined;
     // The cut is at a space, since half a secret could not be masked.
-    if (record.asks?.length > MOST_ASKED)
-      record.asks = record.asks.slice(0, Math.max(record.asks.lastIndexOf(" ", MOST_ASKED), 0));
+    if (record.asks?.length > MOST_ASKED) {
+      const end = record.asks.lastIndexOf(" ", MOST_ASKED - CUT_MARK.length);
+      record.asks = record.asks.slice(0, Math.max(end, 0)) + CUT_MARK;
+    }
     if (record.state === "closed") records.delete(session);
     else records.set(session, record);
 

@@ -21,7 +21,9 @@ _DENIED = re.compile(r"Claude requested permissions to |Permission to use .* has
 def call_in(block: dict[str, Any], at: float | None) -> ToolCall:
     name, given = str(block.get("name")), block.get("input")
     questions = dig(given, "questions")
-    if isinstance(questions, list):
+    if name.startswith("mcp__"):  # Its arguments may be called as those of a built-in tool are.
+        summary = name
+    elif isinstance(questions, list):
         summary = "\n".join(text_of(dig(question, "question")) for question in questions)
     else:
         summary = text_of(dig(given, "command") or dig(given, "plan"))

@@ -7,6 +7,7 @@ from watchd.model import ToolCall
 from watchd.providers.codex.records import Payload
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.tail.records import embedded_json
+from watchd.util.call_text import call_text
 
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`"""
 _STRINGS = re.compile(_STRING, re.DOTALL)
@@ -20,7 +21,10 @@ def call_in(item: Payload, here: str, at: float | None) -> ToolCall:
     given = embedded_json(item.arguments) if isinstance(item.arguments, str) else item.arguments
     given = given or item.input or item.action
     command, questions = dig(given, "cmd") or dig(given, "command"), dig(given, "questions")
-    if isinstance(questions, list):
+    server = str(item.namespace or "").removesuffix("__")
+    if (full_name := f"{server}__{name}" if server else name).startswith("mcp__"):
+        summary = call_text(full_name, given)
+    elif isinstance(questions, list):
         summary = "\n".join(text_of(dig(question, "question")) for question in questions)
     elif isinstance(command, list):
         summary = " ".join(map(str, command))

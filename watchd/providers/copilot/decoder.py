@@ -20,6 +20,7 @@ from watchd.providers.kit.json_fields import call_summary, object_at, objects_at
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.rewriting import escape
 from watchd.providers.turns import Evidence, Proposal, Turn
+from watchd.util.call_text import call_text
 from watchd.util.wire import Json
 
 _AUTOPILOT_HOLD_SECONDS = 2.0  # It prompts itself to go on after what looks like a last reply.
@@ -286,7 +287,8 @@ class CopilotDecoder(ObjectDecoder):
     def _ask(self, request_id: str, request: Json) -> None:
         keys = "fullCommandText", "fileName", "path", "url", "toolName", "intention"
         summary = next(filter(None, (string_at(request, key) for key in keys)), "")
-        name = string_at(request, "kind")
+        if (name := string_at(request, "kind")) == "mcp":
+            summary = call_text(string_at(request, "toolName"), request.get("args"))
         self.turns.approvals[request_id] = ToolCall(request_id, self._at, name, None, summary)
 
     def _count_tokens(self, usage: Json) -> None:

@@ -15,7 +15,8 @@ from watchd.system import kernel
 
 RECORD_NAME = re.compile(r"(?P<session>\w[\w.-]{0,199})\.[0-9]{1,9}\.json", re.ASCII)
 _MOST_BYTES = 1 << 20
-_MOST_ASKED = 4000
+_MOST_ASKED = 100_000
+_CUT_MARK = " [The rest is cut. The agent's own terminal shows it.]"
 
 
 class PresenceRecord(Struct, frozen=True, omit_defaults=True):
@@ -69,7 +70,8 @@ def update(agent: str, session: str, pid: int, **changes: Any) -> None:
     if new.state != "blocked":
         new = replace(new, reason=None, asks=None)
     elif new.asks and len(new.asks) > _MOST_ASKED:  # Half a secret could not be masked.
-        new = replace(new, asks=new.asks[:_MOST_ASKED].rpartition(" ")[0])
+        kept = new.asks[: _MOST_ASKED - len(_CUT_MARK)].rpartition(" ")[0]
+        new = replace(new, asks=kept + _CUT_MARK)
     if new.state != old.state or changes.get("state") == "blocked":
         new = replace(new, since=now)
     with open(temporary := f"{path}.{os.getpid()}.tmp", "wb") as file:

@@ -230,7 +230,7 @@ def _between_turns(seen: Presence, turns: Turns | None) -> Presence:
 def _asked_in(request: object) -> str:
     action, fields = text_of(dig(request, "action")), dig(request, "fields")
     if not action:
-        first = fields[0] if isinstance(fields, list) and fields else None
-        return text_of(dig(first, "description") or dig(request, "title"))
+        questions = [dig(x, "description") for x in fields] if isinstance(fields, list) else []
+        return text_of(questions) or text_of(dig(request, "title"))
     resources = text_of(dig(request, "resources")).removeprefix("*")
     return resources if action == "shell" else f"{action} {resources}".strip()
