@@ -313,5 +313,7 @@ class Show(LocalOrHub[ShowResult]):
     characters: Annotated[
         int | None, About("Cut each message to so many characters.", 0, _MAX_SEQUENCE)
     ] = None
+    #: In place of ``around``: the first message from this time on, in seconds since the epoch.
+    around_time: float | None = None
     #: The session comes without its ``state``, which costs a read of its transcript.
     brief: bool = False

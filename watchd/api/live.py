@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import field
 from typing import Annotated, NotRequired, Required, TypedDict
 
-from watchd.api.events import EVENT_TEXTS, WatchSummary
+from watchd.api.events import EVENT_TEXTS, FailureInfo, WatchSummary
 from watchd.api.request import About, Duration, LocalOrHub, Request, declare
 
 
@@ -14,15 +14,18 @@ class LiveSummary(TypedDict, total=False):
 
     #: When its present state began.
     since: str
+    #: How its last turn ended, and why if that failed.
     outcome: str
-    #: Why it is blocked, and at which command or question.
+    failure: FailureInfo
+    #: Why it is blocked, and the whole command, call or question.
     reason: str
     excerpt: str
+    #: Beside an ``outcome``, it is of that turn. One that is cut ends in an ellipsis.
     last_message: str
 
 
 class LiveSession(LiveSummary, total=False):
-    """A session that a process holds."""
+    """A session that a process holds or, with the state `exited`, has held until lately."""
 
     session_id: Required[str]
     provider: Required[str]
@@ -34,16 +37,21 @@ class LiveSession(LiveSummary, total=False):
     cwd: str
     #: Its own process, and never a server that it shares.
     pid: int
-    #: What `run` has called it.
+    #: What `run` or its user has called it.
     name: str
+    #: As in `list`: the name that its user gave it, or else its task.
     title: str | None
+    #: The title that its agent made up, or else its first prompt.
+    task: str
+    branch: str
+    #: The linked worktree in which it works.
+    worktree: str
     parent_id: str
     #: What cannot be seen of it.
     warning: str
     # The rest comes only from the hub.
     host: str
     project_key: str | None
-    branch: str
     model: str
     started_at: str
     updated_at: str | None
@@ -56,13 +64,17 @@ class LiveSession(LiveSummary, total=False):
 class PsResult(TypedDict):
     """Those that wait for a person come first."""
 
+    #: Only live ones.
     sessions: list[LiveSession]
+    #: Those that have ended lately, the latest first, and how many more there are.
+    ended: NotRequired[list[LiveSession]]
+    ended_left_out: NotRequired[int]
     warnings: NotRequired[list[str]]
 
 
 @declare("ps")
 class Ps(LocalOrHub[PsResult]):
-    """List the live sessions."""
+    """List the live sessions, and apart from them those that have ended lately."""
 
 
 @declare("tail", kw_only=True)
@@ -89,13 +101,16 @@ class TurnSpan(TypedDict, total=False):
     started_at: Required[str]
     ended_at: str
     outcome: str
+    failure: FailureInfo
     prompt: str
 
 
 class ActiveSession(LiveSession):
-    """A live session with its recent turns."""
+    """A session with its recent turns."""
 
     turns: list[TurnSpan]
+    #: How many earlier ones there were in that time.
+    turns_left_out: int
 
 
 class WaiterInfo(TypedDict, total=False):
@@ -125,6 +140,8 @@ class ActivityResult(TypedDict):
     """Its texts are cut short."""
 
     sessions: list[ActiveSession]
+    ended: list[ActiveSession]
+    ended_left_out: int
     waits: list[ActiveWait]
     signals: list[RecentSignal]
 

@@ -50,6 +50,8 @@ class Presence(Struct, frozen=True):
     held_since: float | None = None
     #: What the user has called the session, where the process says so.
     name: str | None = None
+    #: What the agent has called it after its first prompt, where the process says so.
+    title: str | None = None
     #: That process is a headless run which ends with its work, so its end is the work's end.
     one_shot: bool = False
     #: The process that has ended was such a one. For agents whose transcripts do not say so.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from watchd import next_steps
 from watchd.api.history import ProjectsResult, SessionFilter
@@ -14,6 +15,7 @@ from watchd.service.context import Context
 from watchd.util.dates import parse_date
 from watchd.util.projects import KnownProject, ProjectFilter
 from watchd.watch.overview.live import Waits, live_sessions, state_of
+from watchd.workers.own_processes import is_idle_since_stop
 
 
 class IndexViewer:
@@ -28,10 +30,14 @@ class IndexViewer:
         return self._context.resolver.caller_session()
 
     def live_sessions(self) -> Iterable[SessionRef]:
-        return live_sessions(self._context.scope.providers, self._context.as_of)
+        scope = self._context.scope
+        held = live_sessions(scope.providers, self._context.as_of)
+        stopped = (each for each in held if scope.workers.stopped_at(each.id))
+        ended = {each for each in stopped if self.state_of(each) is State.EXITED}
+        return [each for each in held if each not in ended]
 
     def state_of(self, session: SessionRef) -> State:
-        return state_of(session, self._waits)
+        return state_of(session, self._waits, partial(is_idle_since_stop, self._context.scope))
 
 
 async def filters_of(context: Context, where: SessionFilter[object]) -> Filters:

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from functools import partial
 
 import anyio
 
@@ -10,8 +11,7 @@ from watchd.api.events import TailEvent
 from watchd.api.progress import TailResume
 from watchd.api.waits import Arm
 from watchd.errors import UnsupportedCondition
-from watchd.masking import mask
-from watchd.model import Condition, format_time
+from watchd.model import Condition, State, format_time
 from watchd.service.context import Context
 from watchd.service.watches import Watches, summarise
 from watchd.store.signals import SignalStore
@@ -20,13 +20,14 @@ from watchd.util.projects import ProjectFilter
 from watchd.watch.caveats import group_warnings
 from watchd.watch.cursor import Watch
 from watchd.watch.overview.follow_all import AllSessionsFollower
-from watchd.watch.overview.live import LiveSessions, Waits
-from watchd.watch.overview.timeline import Span, Timelines
+from watchd.watch.overview.live import Listing, LiveSessions, Waits
+from watchd.watch.overview.rows import failure_info, shortened
+from watchd.watch.overview.timeline import Span, Spans, Timelines
 from watchd.watch.request import ValidatedArm, named_conditions
 from watchd.watch.subscriptions import Subscriptions
+from watchd.workers.own_processes import is_idle_since_stop
 
 _SIGNALS_SHOWN = 12
-_TEXT_CHARACTERS = 300
 
 
 class Overview:
@@ -51,17 +52,26 @@ class Overview:
     async def ps(self, context: Context, request: api.Ps) -> api.PsResult:
         waits = await self.waits(context)
 
-        def list_rows() -> list[api.LiveSession]:
-            own = context.resolver.caller_session()
-            rows = self._live.take(context.scope, context.as_of, waits, masks=context.masks)
-            return [row | {"is_self": bool(own and own.id == row["session_id"])} for row in rows]
+        def take() -> Listing:
+            own, scope = context.resolver.caller_session(), context.scope
+            is_stopped = partial(is_idle_since_stop, scope)
+            listing = self._live.take(scope, context.as_of, waits, is_stopped, masks=context.masks)
+            for row in (*listing.live, *listing.ended):
+                row["is_self"] = bool(own and own.id == row["session_id"])
+            return listing
 
-        rows = await anyio.to_thread.run_sync(list_rows)
+        listing = await anyio.to_thread.run_sync(take)
+        result: api.PsResult = {"sessions": listing.live}
+        if listing.ended:
+            result["ended"] = listing.ended
+        if listing.ended_left_out:
+            result["ended_left_out"] = listing.ended_left_out
         warned = defaultdict(list)
-        for row in (each for each in rows if "warning" in each):
+        for row in (each for each in listing.live if "warning" in each):
             warned[row["warning"]].append(row["short_id"])
-        warnings = [*group_warnings(warned), *context.scope.errors.messages.values()]
-        return {"sessions": rows, "warnings": warnings} if warnings else {"sessions": rows}
+        if warnings := [*group_warnings(warned), *context.scope.errors.messages.values()]:
+            result["warnings"] = warnings
+        return result
 
     async def tail(self, context: Context, request: api.Tail) -> None:
         until, phrase, stalled = request.until, request.phrase, request.stalled
@@ -91,29 +101,32 @@ class Overview:
         ).run()
 
     async def activity(self, context: Context, request: api.RecentActivity) -> api.ActivityResult:
-        live = (await self.ps(context, api.Ps()))["sessions"]
+        listed = await self.ps(context, api.Ps())
+        rows = [*listed["sessions"], *listed.get("ended", ())]
+        active = await anyio.to_thread.run_sync(self._add_turns, context, rows, request)
         return {
-            "sessions": await anyio.to_thread.run_sync(self._add_turns, context, live, request),
+            "sessions": [each for each in active if each["state"] != State.EXITED],
+            "ended": [each for each in active if each["state"] == State.EXITED],
+            "ended_left_out": listed.get("ended_left_out", 0),
             "waits": await self._active_waits(),
             "signals": await self._recent_signals(context),
         }
 
     def _add_turns(
-        self, context: Context, live: list[api.LiveSession], request: api.RecentActivity
+        self, context: Context, rows: list[api.LiveSession], request: api.RecentActivity
     ) -> list[api.ActiveSession]:
         """Blocks."""
         scope, as_of = context.scope, context.as_of
-        found = (scope.find(row["session_id"], as_of, row["provider"]) for row in live)
+        found = (scope.find(row["session_id"], as_of, row["provider"]) for row in rows)
         sessions = [each for each in found if each]
         spans = self._timelines.of(sessions, time.time() - request.seconds, context.as_of)
-        turns = {
-            (session.provider.name, session.id): [_turn(context, each) for each in own]
-            for session, own in spans.items()
-        }
-        for row in live:
-            if title := row.get("title"):
-                row["title"] = _shorten(context, title)
-        return [{**x, "turns": turns.get((x["provider"], x["session_id"]), [])} for x in live]
+        by_name = {(session.provider.name, session.id): own for session, own in spans.items()}
+        active: list[api.ActiveSession] = []
+        for row in rows:
+            latest, left_out = by_name.get((row["provider"], row["session_id"]), Spans([], 0))
+            turns = [_turn(context, each) for each in latest]
+            active.append({**row, "turns": turns, "turns_left_out": left_out})
+        return active
 
     async def _active_waits(self) -> list[api.ActiveWait]:
         """A wait in another process, such as a sandboxed shell's, leaves no trace to go by."""
@@ -149,11 +162,12 @@ def _turn(context: Context, span: Span) -> api.TurnSpan:
     turn: api.TurnSpan = {"started_at": format_time(span.started_at)}
     if span.ended_at and span.outcome:
         turn["ended_at"], turn["outcome"] = format_time(span.ended_at), span.outcome
+    if span.failure:
+        turn["failure"] = failure_info(span.failure, partial(shortened, masks=context.masks))
     if span.prompt:
         turn["prompt"] = _shorten(context, span.prompt)
     return turn
 
 
 def _shorten(context: Context, text: str) -> str:
-    start = mask(text, 0, _TEXT_CHARACTERS) if context.masks else text[:_TEXT_CHARACTERS]
-    return f"{start}…" if len(text) > _TEXT_CHARACTERS else start
+    return shortened(text, masks=context.masks)

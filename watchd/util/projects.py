@@ -14,15 +14,38 @@ from watchd.util.text import compose_accents, fold_case
 
 _NAMES_LISTED = 8
 
+_BRANCH = "ref: refs/heads/"
+
+
+class Checkout(NamedTuple):
+    """Where a directory lies in git's terms."""
+
+    project: str
+    #: The top of its linked worktree, if it is in one.
+    worktree: str | None = None
+    branch: str | None = None
+
 
 def project_of(directory: str) -> str:
     """A linked worktree counts as its main one. Blocks."""
+    marker = _marker_above(directory)
+    return _main_tree_of(marker) or str(marker.parent) if marker else directory
+
+
+def checkout_of(directory: str) -> Checkout:
+    """Blocks."""
+    if (marker := _marker_above(directory)) is None:
+        return Checkout(directory)
+    main, top = _main_tree_of(marker), str(marker.parent)
+    return Checkout(main or top, top if main else None, _branch_of(marker))
+
+
+def _marker_above(directory: str) -> Path | None:
     for folder in (Path(directory), *Path(directory).parents):
-        if os.path.isdir(marker := folder / ".git") and not is_left_over(marker):
-            return str(folder)
-        if os.path.isfile(marker):
-            return _main_tree_of(marker) or str(folder)
-    return directory
+        marker = folder / ".git"
+        if (os.path.isdir(marker) and not is_left_over(marker)) or os.path.isfile(marker):
+            return marker
+    return None
 
 
 def is_left_over(marker: Path) -> bool:
@@ -32,12 +55,27 @@ def is_left_over(marker: Path) -> bool:
     return False
 
 
+def _git_folder_of(marker: Path) -> Path:
+    if os.path.isdir(marker):
+        return marker
+    return marker.parent / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+
+
 def _main_tree_of(marker: Path) -> str | None:
-    """None for a submodule, which has no common directory."""
-    with suppress(OSError):
-        own = marker.parent / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
-        common = (own / os.fsdecode((own / "commondir").read_bytes()).strip()).resolve()
-        return str(common.parent if common.name == ".git" else common)
+    """None for a main tree, and for a submodule, which has no common directory."""
+    with suppress(OSError, ValueError):
+        if (own := _git_folder_of(marker)) is not marker:
+            common = (own / os.fsdecode((own / "commondir").read_bytes()).strip()).resolve()
+            return str(common.parent if common.name == ".git" else common)
+    return None
+
+
+def _branch_of(marker: Path) -> str | None:
+    with suppress(OSError, ValueError):
+        head = (_git_folder_of(marker) / "HEAD").read_text("utf-8", "replace").strip()
+        # A repository that keeps its references in a table names `.invalid` here.
+        if head.startswith(_BRANCH) and head != f"{_BRANCH}.invalid":
+            return head.removeprefix(_BRANCH)
     return None
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous, InvalidArgument, NotAllowed, NotFound, WatchError
+from watchd.model import State
 from watchd.providers.kit.programs import PROGRAMS, CommandTable, command_of
 from watchd.providers.presence import Activity
 from watchd.store.workers import Worker
@@ -17,6 +18,7 @@ from watchd.watch.locate.process_search import ProcessSearch
 from watchd.watch.locate.workers import is_server, session_of, unprompted_session
 from watchd.watch.resolve import Resolver
 from watchd.watch.scope import ProviderScope
+from watchd.watch.state import SessionState
 from watchd.watch.work.process_ends import process_of
 
 #: Codex's server unloads a thread about a minute after its terminal has gone.
@@ -53,6 +55,14 @@ def is_stopped(session: SessionRef, scope: ProviderScope) -> bool:
     """Whether a server may still have it only because `stop` cannot make that let go of it."""
     is_recent = time.time() - scope.workers.stopped_at(session.id) < _UNLOAD_SECONDS
     return is_recent and not _among_clients(session, scope).found
+
+
+def is_idle_since_stop(scope: ProviderScope, session: SessionRef, state: SessionState) -> bool:
+    """Whether it counts as ended. Any client of the server may have given it work again."""
+    if state.summary is not State.IDLE or not (stopped_at := scope.workers.stopped_at(session.id)):
+        return False
+    is_prompted = state.last_end and (state.last_end.started_at or 0) > stopped_at
+    return not is_prompted and is_stopped(session, scope)
 
 
 def _of_worker(worker: Worker, session: SessionRef | None) -> OwnProcesses:

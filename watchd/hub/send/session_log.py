@@ -5,7 +5,6 @@ background work draws other boundaries between works.
 """
 
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -18,7 +17,8 @@ from watchd.hub.send.own_watch import EventWatch, LogEntry, OwnWatch, WatchInput
 from watchd.model import Condition
 from watchd.watch.caveats import blind_spots
 from watchd.watch.cursor import SessionTarget, Watch, bits_of, token
-from watchd.watch.overview.live import may_be_live, summary_row
+from watchd.watch.overview.live import may_be_live
+from watchd.watch.overview.rows import Shorten, summary_row
 from watchd.watch.state import QUIET_SECONDS, SessionState
 
 #: In the order of ``SentStatus.works``.
@@ -60,7 +60,7 @@ class SessionLog(ExitStack):
         sources: WatchInputs,
         targets: OwnTargets,
         base: SentStatus,
-        shorten: Callable[[str], str],
+        shorten: Shorten,
     ) -> None:
         super().__init__()
         self._base_status, self._shorten = base, shorten

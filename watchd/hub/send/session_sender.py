@@ -33,7 +33,6 @@ from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.work.own_waits import DEADLOCK
 
 _RETRY_SECONDS = 30.0
-_SUMMARY_CHARACTERS = 300
 # In characters. More would hold up the event loop, and for less a thread only delays the wake.
 _MASKED_ON_THE_LOOP = 4000
 _WAITS_FOR = " waits for "
@@ -175,8 +174,11 @@ class SessionSender:
         if sleep.cancelled_caught:
             self.hurry()
 
-    def _shorten(self, text: str) -> str:
-        return "" if text in self._pruned.texts else redaction.redact(text, _SUMMARY_CHARACTERS)
+    def _shorten(self, text: str, limit: int | None) -> str:
+        if text in self._pruned.texts:
+            return ""
+        limit = limit or redaction.MAX_CHARACTERS
+        return redaction.redact(text, limit) + ("…" if len(text) > limit else "")
 
     def _redact_event(self, event: SentEvent) -> SentEvent:
         if event.successor_id and not self._sink.may_name(event.successor_id):

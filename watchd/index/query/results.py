@@ -19,8 +19,8 @@ from watchd.providers.peer_message import message_id_in
 from watchd.providers.resuming import Unresumable
 from watchd.util.colours import Span
 from watchd.util.shell import shell_line
+from watchd.util.titles import title_line
 
-_TITLE_CHARACTERS = 100
 _SNIPPET_CHARACTERS = 240
 _LEAD_CHARACTERS = 70
 _SPANS_CONSIDERED = 20
@@ -171,8 +171,7 @@ def title_of(snapshot: IndexSnapshot, document: Document, *, masks: bool = True)
     if document.is_memory:
         return os.path.basename(document.name)
     text = document.given_name or document.title or _first_words(snapshot, document)
-    line = one_line(mask(text, 0, _TITLE_CHARACTERS) if masks else text[:_TITLE_CHARACTERS])
-    return f"{line}…" if len(text) > _TITLE_CHARACTERS else line or None
+    return title_line(text, masks=masks)
 
 
 def _first_words(snapshot: IndexSnapshot, document: Document) -> str:

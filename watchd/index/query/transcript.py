@@ -10,7 +10,7 @@ from watchd.index.query.filters import Filters
 from watchd.index.query.lookup import latest_first
 from watchd.index.query.results import Presenter, Snippets
 from watchd.index.query.snapshot import IndexSnapshot
-from watchd.index.storage.schema import Document, Row, Table
+from watchd.index.storage.schema import BETWEEN, LAST_SEQUENCE, Document, Row, Table
 from watchd.util.paging import byte_limit, fit_to_bytes, list_bytes, next_offset
 from watchd.util.short_ids import short_ids
 from watchd.util.wire import size_of
@@ -48,6 +48,9 @@ def messages(presenter: Presenter, request: Show, session: SessionRef) -> ShowRe
     if (document := snapshot.document_of(session)) is None:
         reason = snapshot.caveats.get("incomplete", "Try again once it has a prompt.")
         raise NotFound(f"Nothing of session {session.id} has been read. {reason}")
+    if request.around_time is not None:
+        around = _sequence_at(snapshot, document, request.around_time)
+        request = replace(request, around=around)
     info = presenter.session(document, with_state=not request.brief)
     orders = snapshot.orders(Table.PROSE, *document.keys(1))
     if request.tools:
@@ -59,6 +62,13 @@ def messages(presenter: Presenter, request: Show, session: SessionRef) -> ShowRe
     rows = _rows(snapshot, document, chosen)
     page = build_page(presenter, keys, chosen, rows, request, size_of(info))
     return {"session": info, **page, **snapshot.caveats}
+
+
+def _sequence_at(snapshot: IndexSnapshot, document: Document, at: float) -> int:
+    """That of the first prose from that time on. A result's times are rounded to milliseconds."""
+    first = f"{BETWEEN} AND at >= ? ORDER BY at, key LIMIT 1"
+    rows = snapshot.db.prose(first, *document.keys(1), at - 0.001)
+    return min(rows, key=lambda row: row.at or 0).sequence if rows else LAST_SEQUENCE
 
 
 def select_keys(keys: list[int], around: int | None, request: Show) -> list[int]:

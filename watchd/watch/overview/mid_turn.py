@@ -29,10 +29,10 @@ class _Scan(NamedTuple):
 
 
 class Candidates:
-    """The sessions that were written to lately, and so may be in mid-turn. It blocks.
+    """The sessions that were written to lately, and so may be in mid-turn or have just ended.
 
-    Asking costs a ``stat`` for each. So among thousands, the old ones are asked only every few
-    seconds, and one that is resumed shows that much later.
+    It blocks. Asking costs a ``stat`` for each. So among thousands, the old ones are asked only
+    every few seconds, and one that is resumed shows that much later.
     """
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class Candidates:
         """Leaves a candidate out until it is written to again."""
         scan = self._scans[provider]
         # A file's time is coarse, so one that has only just been written may change unnoticed.
-        if scan.recent[session_id] < time.time() - _SETTLED_SECONDS:
+        if scan.recent.get(session_id, math.inf) < time.time() - _SETTLED_SECONDS:
             scan.ruled_out.add(session_id)
 
 

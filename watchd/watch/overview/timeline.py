@@ -4,9 +4,10 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from watchd.discovery.registry import SessionRef
-from watchd.model import Entry, Message, Outcome, Prompt, ToolCall, TurnEnd
+from watchd.model import Entry, Failure, Message, Outcome, Prompt, ToolCall, TurnEnd
 from watchd.providers.reading import read_steps
 from watchd.tail.marks import Gap
 from watchd.watch.overview.live import with_reported_age
@@ -25,9 +26,18 @@ class Span:
     worked: bool = False
     ended_at: float | None = None
     outcome: Outcome | None = None
+    failure: Failure | None = None
 
     def closed_by(self, end: TurnEnd) -> "Span":
-        return replace(self, ended_at=max(end.at or 0, self.started_at), outcome=end.outcome)
+        ended_at = max(end.at or 0, self.started_at)
+        return replace(self, ended_at=ended_at, outcome=end.outcome, failure=end.failure)
+
+
+class Spans(NamedTuple):
+    """A session's latest turns, and how many before them are left out."""
+
+    latest: list[Span]
+    left_out: int
 
 
 class _Timeline:
@@ -36,7 +46,10 @@ class _Timeline:
         self._observer = SessionObserver(session)
         self._ended: deque[Span] = deque(maxlen=MAX_TURNS)
         self._open: Span | None = None
-        if turn_starts := self._observer.reader.seek_turn_starts(since)[-MAX_TURNS:]:
+        every_start = self._observer.reader.seek_turn_starts(since)
+        #: When each of the turns began that are too many to keep.
+        self.dropped = [each.at or 0 for each in every_start[:-MAX_TURNS]]
+        if turn_starts := every_start[-MAX_TURNS:]:
             earlier = [each for each in turn_starts if (each.at or 0) < since]
             self._observer.reader.seek((earlier or turn_starts[:1])[-1].position)
 
@@ -56,6 +69,8 @@ class _Timeline:
     def _note(self, entry: Entry) -> None:
         if isinstance(entry, TurnEnd):
             if self._open:
+                if len(self._ended) == MAX_TURNS:
+                    self.dropped.append(self._ended[0].started_at)
                 self._ended.append(self._open.closed_by(entry))
             self._open = None
         elif isinstance(entry, Prompt) and entry.at:
@@ -75,7 +90,7 @@ class Timelines:
 
     def of(
         self, sessions: Iterable[SessionRef], since: float, as_of: float
-    ) -> dict[SessionRef, list[Span]]:
+    ) -> dict[SessionRef, Spans]:
         """The turns that reach past ``since``, and each session's last in any case."""
         with self._lock:
             earlier, self._kept = self._kept, {}
@@ -83,11 +98,12 @@ class Timelines:
 
     def _spans(
         self, session: SessionRef, kept: _Timeline | None, since: float, as_of: float
-    ) -> list[Span]:
+    ) -> Spans:
         try:
             timeline = kept if kept and kept.since <= since else _Timeline(session, since)
             spans = timeline.spans(as_of)
         except (Gap, OSError):  # It was rewritten, or has no transcript yet.
-            return self._spans(session, None, since, as_of) if kept else []
+            return self._spans(session, None, since, as_of) if kept else Spans([], 0)
         self._kept[session] = timeline
-        return [each for each in spans if (each.ended_at or since) >= since] or spans[-1:]
+        latest = [each for each in spans if (each.ended_at or since) >= since] or spans[-1:]
+        return Spans(latest, sum(at >= since for at in timeline.dropped))

@@ -76,9 +76,8 @@ class ClaudeLiveness(Liveness):
             return Presence(
                 Activity.HELD, pid=seen.pid, prompts_hidden_because=_PARENT_ASKS, cues=cues
             )
-        return replace(
-            seen, claims_work=False, successor_id=None, name=None, one_shot=False, cues=cues
-        )
+        seen = replace(seen, name=None, title=None)
+        return replace(seen, claims_work=False, successor_id=None, one_shot=False, cues=cues)
 
     def holders(self, as_of: float) -> Iterator[Holding]:
         return self._holders.holdings(as_of)

@@ -87,6 +87,7 @@ class SessionHolders:
             since=entry.status_updated_at / 1000 or None,
             pid=entry.pid,
             name=entry.given_name,
+            title=entry.title,
             one_shot=entry.entrypoint != "cli" and is_one_shot(entry.pid),
             knows_jobs_from=_first_own_job_at(alive),
             ended_jobs=_orphaned_jobs(turns, alive, own) if turns else {},

@@ -59,6 +59,11 @@ class RegistryEntry(msgspec.Struct, rename="camel", frozen=True, dict=True):
         return self.name if is_given else None
 
     @property
+    def title(self) -> str | None:
+        """The name that Claude Code made up from the first prompt."""
+        return self.name if isinstance(self.name, str) and self.name_source == "auto" else None
+
+    @property
     def is_open(self) -> bool:
         """Whether somebody's conversation goes on in this process."""
         return not (self.parked_job_id or self.spare)
