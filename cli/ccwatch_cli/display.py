@@ -63,6 +63,15 @@ def paragraph(text: str, indent: str = "") -> str:
     return "\n".join(indent + plain(line) for line in lines)
 
 
+def with_escapes_shown(text: str) -> str:
+    """For what a person is asked to allow. Leaving out a terminal's codes could hide a command."""
+    return text.replace("\x1b", "␛")
+
+
+def asked_lines(text: str, indent: str = "") -> list[str]:
+    return paragraph(with_escapes_shown(text), indent).split("\n")
+
+
 def say_caveats(result: Caveats) -> None:
     if "incomplete" in result:
         say(f"incomplete: {plain(result['incomplete'])}", error=True)

@@ -17,7 +17,7 @@ from textual.widgets import Input
 from ccwatch_cli import tags
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import clipboard
-from ccwatch_cli.tui.dialogs import Confirmation, LineEditor
+from ccwatch_cli.tui.dialogs import Confirmation, LineEditor, WholeText
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import Panel, tui_of
 from ccwatch_cli.workers.attach import command_for_here, describe_place
@@ -38,6 +38,7 @@ class SessionScreen(Screen[None]):
         # Taken before the next key is, or the start of a quickly typed query would be lost.
         Binding("slash", "search", priority=True),
         Binding("a", "act('attach')"),
+        Binding("w", "act('why')"),
         Binding("r", "act('resume')"),
         Binding("f", "act('fork')"),
         Binding("o", "act('open')"),
@@ -87,10 +88,20 @@ class SessionScreen(Screen[None]):
                 await self._go_to_terminal(session)
             elif action in ("tag", "delete"):
                 await self._change_bookmark(session, action)
+            elif action == "why":
+                self._show_trouble(session)
             elif action == "copy":
                 await self._copy(session)
             else:
                 await self._resume(session, fork=action == "fork", in_tab=action == "open")
+
+    def _show_trouble(self, session: ListRow) -> None:
+        row = tui_of(self).listing.up_to_date(session)
+        if row.trouble:
+            heading = "What it asks" if row.state == "blocked" else "Why it failed"
+            self.app.push_screen(WholeText(heading, row.trouble))
+        else:
+            self.say("It asks nothing, and its last turn did not fail.")
 
     async def _go_to_terminal(self, session: ListRow) -> None:
         found = await tui_of(self).client.call(Attach(session.session_id, reveal=True))

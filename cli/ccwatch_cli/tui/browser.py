@@ -247,7 +247,6 @@ class Browser(SessionScreen):
         show = Show(
             row.session_id,
             last=preview.MESSAGES,
-            tools=row.state == "blocked",  # What it asks permission for is its last tool call.
             characters=preview.CHARACTERS,
             brief=True,
         )
@@ -309,6 +308,8 @@ class Browser(SessionScreen):
 
     def _draw_keys(self, width: int, _: int, palette: Palette) -> list[Text]:
         row, keys = self.rows.current, _BOOKMARK_KEYS.get(self.listing.only, _KEYS)
+        if row and row.trouble:
+            keys = (("w", "why"), *keys)
         if row and row.state == "blocked":
             keys = (ATTACH_HINT, *keys)
         return [look.hints(_TYPING_KEYS if self.focused is self.box else keys, width, palette)]

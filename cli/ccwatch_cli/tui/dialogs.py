@@ -1,4 +1,4 @@
-"""Help, a question with two answers, and a line to edit."""
+"""Help, a question with two answers, a line to edit, and a text that is shown whole."""
 
 from typing import ClassVar
 
@@ -10,6 +10,7 @@ from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
+from ccwatch_cli.display import asked_lines
 from ccwatch_cli.tui.widgets import tui_of
 
 _HELP = {
@@ -29,6 +30,7 @@ _HELP = {
     ),
     "Both": (
         ("a", "go to the terminal that it is open in"),
+        ("w", "what it asks, or why it failed"),
         ("r f", "resume, or fork, in this terminal"),
         ("o", "resume in a new tab"),
         ("c", "copy the resume command"),
@@ -95,3 +97,18 @@ class LineEditor(ModalScreen[str | None]):
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.dismiss(event.value)
+
+
+class WholeText(ModalScreen[None]):
+    """An agent's text, which scrolls if it is long."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,enter,w", "dismiss")]
+
+    def __init__(self, heading: str, text: str) -> None:
+        super().__init__()
+        self._heading, self._text = heading, text
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = self._heading, "↑↓ scroll · esc to close"
+            yield Static(Text("\n".join(asked_lines(self._text))))

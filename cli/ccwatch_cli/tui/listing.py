@@ -70,6 +70,8 @@ class SessionLister:
         self.saved: dict[str, BookmarkInfo] = {}
         #: The deleted bookmarks that still have their files.
         self.deleted: dict[str, BookmarkInfo] = {}
+        #: Those that have ended lately, the latest first.
+        self.ended: dict[str, ListRow] = {}
         # What the first screen needs is asked for while the screen is still being loaded.
         self._early_ps = [client.start(Ps())]
         self._early_lists = {"latest": self._start_latest(0), "live": self._start_live()}
@@ -99,9 +101,18 @@ class SessionLister:
     async def refresh_live(self) -> bool:
         """Whether anything has changed."""
         call = self._early_ps.pop() if self._early_ps else self.client.start(Ps())
-        rows = list(map(ListRow.of_live, (await call.result())["sessions"]))
-        known, self.live = self.live, {row.session_id: row for row in rows}
-        return rows != list(known.values())
+        listed, known = await call.result(), list(self._team.values())
+        self.live = {each["session_id"]: ListRow.of_live(each) for each in listed["sessions"]}
+        self.ended = {each["session_id"]: ListRow.of_live(each) for each in listed.get("ended", ())}
+        return list(self._team.values()) != known
+
+    def up_to_date(self, row: ListRow) -> ListRow:
+        """The row with what `ps` says of its session."""
+        return row.with_live(self.live.get(row.session_id) or self.ended.get(row.session_id))
+
+    @property
+    def _team(self) -> dict[str, ListRow]:
+        return self.live | self.ended
 
     async def _indexed_live(self) -> list[ListRow]:
         early = self._early_lists.pop("live", None)
@@ -138,12 +149,12 @@ class SessionLister:
         return found, "deleted_count" in result
 
     def arrange(self, page: RowPage) -> list[ListRow]:
-        """Each session once, with its present state. Among the latest, the live ones lead."""
-        leading = [x for x in self.live.values() if self.is_latest and self.admits(x)]
+        """Each session once, with its present state. Among the latest, those of `ps` lead."""
+        leading = [x for x in self._team.values() if self.is_latest and self.admits(x)]
         known = {row.session_id: row for row in (*leading, *page.rows)}
         known |= {row.session_id: row for row in page.indexed_live if row.session_id in known}
         return [
-            replace(row.with_live(self.live.get(name)), bookmark=self.saved.get(name))
+            replace(self.up_to_date(row), bookmark=self.saved.get(name))
             for name, row in known.items()
             if not self.only or name in (self.saved if self.only == "saved" else self.deleted)
         ]

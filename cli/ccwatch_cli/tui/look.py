@@ -90,6 +90,11 @@ _STATES = {
     "running": ("●", "running", "yellow"),
     "idle": ("○", "idle", "accent"),
     "unknown": ("◌", "unknown", "faint"),
+    "exited": ("·", "ended", "faint"),
+    "completed": ("✓", "completed", "green"),
+    "interrupted": ("■", "interrupted", "yellow"),
+    "failed": ("✗", "failed", "red"),
+    "refused": ("✗", "refused", "red"),
 }
 
 
@@ -105,6 +110,11 @@ def state_of(state: str | None, palette: Palette, form: str = "{sign} {label}") 
     sign, label, colour = _STATES[state]
     style = ("bold " if state == "blocked" else "") + getattr(palette, colour)
     return Text.assemble((form.format(sign=sign, label=label), style))
+
+
+def status_of(row: ListRow) -> str | None:
+    """What a list shows: a session at rest goes by its outcome, if it has one to tell."""
+    return row.detail or row.state if row.state in ("idle", "exited") else row.state
 
 
 def tag_of(provider: str, palette: Palette) -> Text:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from ccwatch_cli.display import age_of, counted, paragraph, speaker
+from ccwatch_cli.display import age_of, asked_lines, counted, paragraph, speaker
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette
@@ -29,6 +29,8 @@ def preview(
     if saved := row.bookmark:
         tags = "".join(f" #{plain(tag)}" for tag in saved["tags"])
         lines += wrapped(Text(f"★ saved{tags}", palette.yellow), width)[:2]
+    if row.trouble:
+        lines += [Text(), *_trouble(row.trouble, width, height - len(lines) - 1, palette)]
     count = row.match_count if row.matches else row.message_count
     units = ("match", "matches") if row.matches else ("message",)
     rule = Text("" if count is None else f"{counted(count, *units)} ", palette.faint)
@@ -55,3 +57,10 @@ def preview(
             break
         latest = more + latest
     return lines + latest
+
+
+def _trouble(text: str, width: int, height: int, palette: Palette) -> list[Text]:
+    lines = wrapped(Text("\n".join(asked_lines(text)), palette.red), width)
+    if len(lines) <= height:
+        return lines
+    return [*lines[: max(0, height - 1)], Text("… w shows the whole", "bold")]

@@ -127,7 +127,7 @@ class SessionReader(SessionScreen):
     def _draw_head(self, width: int, _: int, palette: Palette) -> list[Text]:
         transcript, listing = self.transcript, tui_of(self).listing
         name = transcript.session.session_id
-        session = transcript.session.with_live(listing.live.get(name))
+        session = listing.up_to_date(transcript.session)
         title = Text.assemble(
             ("★ " if name in listing.saved else "", palette.yellow),
             (look.title_of(session), "bold"),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from ccwatch_cli.live_text import branch_of, failure_of, headline_of
 from watchd.api.bookmarks import BookmarkInfo
 from watchd.api.history import DocumentInfo, MatchInfo, SearchHit, SessionInfo
 from watchd.api.live import LiveSession
@@ -11,7 +12,7 @@ from watchd.api.live import LiveSession
 
 @dataclass(frozen=True)
 class ListRow:
-    """Only a live session has a ``state``, and only a search's hit has ``matches``."""
+    """Only a row of `ps` has a ``state``, and only a search's hit has ``matches``."""
 
     session_id: str
     provider: str
@@ -27,8 +28,10 @@ class ListRow:
     matches: Sequence[MatchInfo] = ()
     match_count: int = 0
     state: str | None = None
-    #: Why it is blocked, or how its last turn ended if that did not complete.
+    #: Why it is blocked, or how its last turn ended. A live session's `completed` is left out.
     detail: str | None = None
+    #: What it asks, or why its last turn failed.
+    trouble: str | None = None
     last_message: str | None = None
     bookmark: BookmarkInfo | None = None
 
@@ -62,16 +65,19 @@ class ListRow:
     @classmethod
     def of_live(cls, live: LiveSession) -> Self:
         outcome = live.get("outcome")
+        is_usual = outcome == "completed" and live["state"] != "exited"
         return cls(
             live["session_id"],
             live["provider"],
-            None,
+            headline_of(live),
             live.get("project"),
             live.get("cwd"),
             live.get("since"),
+            branch_of(live),
             parent_id=live.get("parent_id"),
             state=live["state"],
-            detail=live.get("reason") or (None if outcome == "completed" else outcome),
+            detail=live.get("reason") or (None if is_usual else outcome),
+            trouble=live.get("excerpt") or failure_of(live),
             last_message=live.get("last_message"),
         )
 
@@ -80,10 +86,13 @@ class ListRow:
             return self
         return replace(
             self,
+            title=live.title or self.title,
+            branch=live.branch or self.branch,
             project=live.project or self.project,
             cwd=live.cwd or self.cwd,
             updated_at=self.updated_at or live.updated_at,
             state=live.state,
             detail=live.detail,
+            trouble=live.trouble,
             last_message=live.last_message,
         )

@@ -20,7 +20,7 @@ from ccwatch_cli.tui.widgets import Lines, notice
 
 #: In a narrow list, a row loses its state's name, and then its project.
 _WITH_STATE, _WITH_PROJECT = 70, 54
-_MOST_PROJECT_CELLS = 18
+_MOST_PROJECT_CELLS = 24
 LINES_PER_HIT = 3
 
 
@@ -119,7 +119,7 @@ class Rows(Lines, ScrollView, can_focus=True):
     def _heading(self, row: ListRow, width: int, palette: Palette) -> Text:
         colour = palette.green if self._project and row.project == self._project else ""
         left = Text.assemble(
-            fitted(look.state_of(row.state, palette, "{sign}"), 2),
+            fitted(look.state_of(look.status_of(row), palette, "{sign}"), 2),
             fitted(look.tag_of(row.provider, palette), self._tag_cells + 2),
             ("★ " if row.bookmark else "", palette.yellow),
             (look.title_of(row), colour),
@@ -129,8 +129,8 @@ class Rows(Lines, ScrollView, can_focus=True):
             project = fitted(Text(_project_of(row)), self._project_cells)
             right.append(project.plain, colour or palette.faint)
         if width >= _WITH_STATE:
-            state = look.state_of(row.state, palette, "{label:>11}")
-            right.append(state or Text(f"{age and f'{age} ago':>11}", palette.faint))
+            state = look.state_of(look.status_of(row), palette, "{label:>12}")
+            right.append(state or Text(f"{age and f'{age} ago':>12}", palette.faint))
         else:
             right.append(f"{age:>5}", palette.faint)
         return look.spread(left, right, width)
@@ -142,4 +142,6 @@ class Rows(Lines, ScrollView, can_focus=True):
 
 
 def _project_of(row: ListRow) -> str:
-    return plain(os.path.basename(row.project or ""))
+    """Workers in one project differ by their branches."""
+    project = os.path.basename(row.project or "")
+    return plain(f"{project} ({row.branch})" if row.state and row.branch else project)

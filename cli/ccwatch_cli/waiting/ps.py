@@ -9,13 +9,16 @@ from functools import partial
 import click
 
 from ccwatch_cli import output
-from ccwatch_cli.display import age_of, project_label, with_host
+from ccwatch_cli.display import age_of, asked_lines, project_label, with_host
+from ccwatch_cli.live_text import branch_of, failure_of, headline_of
 from ccwatch_cli.options import hub_option, json_option, reveal_option
 from ccwatch_cli.wiring import client
 from watchd.api.live import LiveSession, Ps, PsResult
 
 _REDRAW_SECONDS = 1.0
-_HEADER = ("SESSION", "AGENT", "STATE", "FOR", "PROJECT", "LAST")
+_HEADER = ("SESSION", "AGENT", "STATE", "FOR", "TITLE", "PROJECT", "LAST")
+_TITLE_CHARACTERS = 32
+_BELOW = "  │ "
 
 
 @click.command()
@@ -24,7 +27,7 @@ _HEADER = ("SESSION", "AGENT", "STATE", "FOR", "PROJECT", "LAST")
 @reveal_option
 @json_option
 def ps(watch: bool, hub: bool, reveal: bool, as_json: bool) -> None:
-    """Show live sessions, those that wait for a person first."""
+    """Show live sessions, the blocked first, and those just ended."""
     with client() as calls:
         look = partial(calls.call, Ps(hub=hub, reveal=reveal))
         if not watch:
@@ -44,8 +47,11 @@ def _draw(look: Callable[[], PsResult]) -> None:
 
     with Live(screen=True, auto_refresh=False) as screen:
         while True:
-            text = Text.from_ansi(_text(look()), no_wrap=True, overflow="ellipsis")
-            screen.update(text, refresh=True)
+            width, height = screen.console.size
+            lines = list(Text.from_ansi(_text(look())).wrap(screen.console, width))
+            if len(lines) > height:
+                lines[height - 1 :] = [Text("… For the rest, run `ccwatch ps`.")]
+            screen.update(Text("\n").join(lines), refresh=True)
             time.sleep(_REDRAW_SECONDS)
 
 
@@ -60,17 +66,23 @@ def _log(look: Callable[[], PsResult], as_json: bool) -> None:
 
 
 def _text(listed: PsResult) -> str:
-    return "\n".join([*_table(listed["sessions"]), *map(output.plain, listed.get("warnings", ()))])
+    live, ended = listed["sessions"], listed.get("ended", [])
+    header, *rows = output.clipped(output.table(_HEADER, [*map(_cells, (*live, *ended))]))
+    blocks = ["\n".join(_lines(*each)) for each in zip(rows, (*live, *ended), strict=True)]
+    lines = [header, *blocks[: len(live)]] if live else ["No session is live."]
+    if ended:
+        lines += ["", "Ended lately:", *([] if live else [header]), *blocks[len(live) :]]
+    if more := listed.get("ended_left_out"):
+        lines.append(f"{more} more ended. `ccwatch list` has them.")
+    return "\n".join([*lines, *map(output.plain, listed.get("warnings", ()))])
 
 
-def _table(sessions: list[LiveSession]) -> list[str]:
-    if not sessions:
-        return ["No session is live."]
-    header, *lines = output.clipped(output.table(_HEADER, list(map(_cells, sessions))))
-    return [header] + [
-        _emphasised(line) if session["state"] == "blocked" and sys.stdout.isatty() else line
-        for line, session in zip(lines, sessions, strict=True)
-    ]
+def _lines(row: str, session: LiveSession) -> list[str]:
+    """What is asked, or why a turn failed, stands whole below the row."""
+    is_emphasised = session["state"] == "blocked" and sys.stdout.isatty()
+    detail = session.get("excerpt") or failure_of(session)
+    below = asked_lines(detail, _BELOW) if detail else []
+    return [_emphasised(row) if is_emphasised else row, *below]
 
 
 def _emphasised(line: str) -> str:
@@ -80,11 +92,17 @@ def _emphasised(line: str) -> str:
 def _cells(session: LiveSession) -> tuple[object, ...]:
     state, last = session["state"], session.get("last_message")
     if state == "blocked":
-        state, last = f"BLOCKED ({session['reason']})", session.get("excerpt") or last
+        state = f"BLOCKED ({session['reason']})"
+    elif state == "exited":
+        state = session.get("outcome", state)
     elif session.get("outcome", "completed") != "completed":
         state = f"{state} ({session['outcome']})"
-    name = with_host(session["short_id"], session.get("host"))
-    name = f"{name} ({session['name']})" if "name" in session else name
     last = f"↳ {last or ''}" if "parent_id" in session else last
     project = project_label(session.get("project"), session.get("project_key"))
-    return name, session["provider"], state, age_of(session.get("since")), project, last
+    if branch := branch_of(session):
+        project = f"{project} ({branch})"
+    title = headline_of(session) or ""
+    room = max(_TITLE_CHARACTERS, len(session.get("name", "")) + 1)
+    title = title if len(title) <= room else f"{title[: room - 1]}…"
+    name, age = with_host(session["short_id"], session.get("host")), age_of(session.get("since"))
+    return name, session["provider"], state, age, title, project, last

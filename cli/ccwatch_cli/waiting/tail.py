@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from ccwatch_cli.display import asked_lines
 from ccwatch_cli.options import project_option, provider_option, reveal_option
 from ccwatch_cli.output import Exit, emit, leave_quietly, leave_with_reader, plain, say
 from ccwatch_cli.waiting.wait_output import left_running
@@ -64,11 +65,14 @@ def follow(
 
 
 def describe(event: TailEvent) -> str:
-    """An event on one line, for a person."""
+    """An event on one line, for a person. What is asked keeps its lines."""
     at = datetime.fromisoformat(event["at"]).astimezone() if "at" in event else datetime.now()
     detail = event.get("outcome") or event.get("reason") or event.get("gap_reason")
     message = event["failure"]["message"] if "failure" in event else event.get("message", "")
     text = event.get("excerpt") or message
+    first, *rest = asked_lines(text) if event["kind"] == "blocked" else [_start_of(text)]
+    if event["kind"] == "blocked" and event.get("truncated"):
+        rest.append("… The rest is cut. `ccwatch ps` shows the whole.")
     left = left_running(event)
     cells = (
         f"{at:%H:%M:%S}",
@@ -76,7 +80,11 @@ def describe(event: TailEvent) -> str:
         ("↳ " if "parent_id" in event else "") + (event["session_id"] or ""),
         os.path.basename(event.get("project", "")),
         f"{event['kind']} ({detail})" if detail else event["kind"],
-        text[:_TEXT_CHARACTERS],
-        left and f"[still running: {left[:_TEXT_CHARACTERS]}]",
+        first,
+        left and f"[still running: {_start_of(left)}]",
     )
-    return plain("  ".join(filter(None, cells)))
+    return "\n  │ ".join([plain("  ".join(filter(None, cells))), *rest])
+
+
+def _start_of(text: str) -> str:
+    return text if len(text) <= _TEXT_CHARACTERS else f"{text[:_TEXT_CHARACTERS]}…"

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 
-from ccwatch_cli.display import counted, paragraph, styled, with_host
+from ccwatch_cli.display import asked_lines, counted, paragraph, styled, with_host
 from ccwatch_cli.output import plain, say
 from watchd.api.events import EventFields, EventInfo, TargetInfo
 from watchd.api.waits import WaitResult
@@ -38,7 +38,7 @@ _MASKED = "Secrets are masked. To see them, add --reveal."
 
 def print_for_a_person(result: WaitResult, asked_from: str, is_last: bool) -> None:
     for event in result["events"]:
-        answer, headline = _answer(event), plain(_headline(event))
+        answer, headline = _answer(event), _shown_headline(event)
         is_answer = answer and _is_usual(event)
         say(styled(f"{headline}:" if is_answer else _as_sentence(headline), bold=True))
         if answer:
@@ -64,7 +64,7 @@ def print_answers(result: WaitResult, asked_from: str, is_last: bool) -> None:
         if answer := _answer(event):
             say(paragraph(answer) if sys.stdout.isatty() else answer, wrap=False)
         if not (answer and _is_usual(event)):
-            say(plain(_as_sentence(_headline(event))), error=True)
+            say(_as_sentence(_shown_headline(event)), error=True)
         for line in _remarks(event):
             say(plain(line), error=True)
         if event.get("truncated"):
@@ -109,6 +109,12 @@ def _target(target: TargetInfo) -> str:
         return f"channel {target['channel']}"
     name = target.get("session_id") or target.get("expecting") or target.get("message_id", "")
     return with_host(name, target.get("host"))
+
+
+def _shown_headline(event: EventInfo) -> str:
+    """What is asked keeps its lines."""
+    headline = _headline(event)
+    return "\n  │ ".join(asked_lines(headline)) if event["kind"] == "blocked" else plain(headline)
 
 
 def _headline(event: EventInfo) -> str:

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ccwatch_cli.web.assets import Assets
 from ccwatch_cli.web.backend import Backend, HubBackend
 from ccwatch_cli.web.guard import MCP_PATH, Guard, Hosts
-from ccwatch_cli.web.pages import bookmark_forms, bookmarks, live, reader, search
+from ccwatch_cli.web.pages import bookmark_forms, bookmarks, cards, live, reader, search
 from ccwatch_cli.web.pages.forms import Notices
 from ccwatch_cli.web.rendering import error_page, status_of
 from watchd.client.async_calls import AsyncBaseClient
@@ -67,6 +67,7 @@ _HUB_ROUTES = [
 ]
 ROUTES = [
     *_HUB_ROUTES,
+    Route("/sessions/{session}/turns/{time}", cards.open_turn),
     Route("/available", bookmarks.available),
     Route("/available/{session}", bookmarks.available),
     Route("/saved", bookmarks.saved),

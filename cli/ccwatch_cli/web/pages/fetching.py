@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 
+import msgspec
 from starlette.requests import Request
 
+from ccwatch_cli.live_text import headline_of
 from ccwatch_cli.web.backend import Backend
 from ccwatch_cli.web.pages.views import ResumeView, SessionView
 from watchd.api import request as api
 from watchd.api.bookmarks import Resume
-from watchd.api.history import ListProjects, SessionInfo
+from watchd.api.history import ListProjects, SessionInfo, Show, ShowResult
 from watchd.api.hub import HubStatus, MachineInfo
-from watchd.api.live import Ps
-from watchd.errors import Unavailable, WatchError
+from watchd.api.live import LiveSession, Ps
+from watchd.errors import NotFound, Unavailable, WatchError
 
 
 async def call(request: Request, operation: api.Request[api.R]) -> api.R:
@@ -27,8 +29,29 @@ async def fetch_states(request: Request, sessions: Sequence[SessionInfo]) -> lis
     views = [SessionView.of(each) for each in sessions]
     if any(each.host for each in views):  # The hub's come with theirs.
         return views
-    live = {each["session_id"]: each["state"] for each in (await call(request, Ps()))["sessions"]}
-    return [each._replace(state=live.get(each.id)) for each in views]
+    listed = await call(request, Ps())
+    rows = {each["session_id"]: each for each in (*listed["sessions"], *listed.get("ended", ()))}
+    return [_with_row(each, rows.get(each.id)) for each in views]
+
+
+def _with_row(view: SessionView, row: LiveSession | None) -> SessionView:
+    """So that it is called as on its card."""
+    if row is None:
+        return view._replace(state=None)
+    title, branch = headline_of(row) or view.title, row.get("branch", view.branch)
+    return view._replace(state=row["state"], title=title, branch=branch)
+
+
+async def fetch_messages(request: Request, show: Show) -> ShowResult:
+    """A live session has no transcript until its first prompt, and so no messages."""
+    try:
+        return await call(request, show)
+    except NotFound:
+        for row in (await call(request, Ps()))["sessions"]:
+            if show.session in (row["session_id"], row["short_id"]):
+                fields = {"project": None, "title": None, "updated_at": None, **row}
+                return {"session": msgspec.convert(fields, SessionInfo), "messages": [], "total": 0}
+        raise
 
 
 async def fetch_machines(request: Request) -> list[MachineInfo]:

@@ -24,6 +24,10 @@ export async function load(url, signal) {
 
 export function refresh(page, ...ids) {
   const focused = document.activeElement;
+  // A part that has moved is replaced, and would fold up.
+  for (const { id } of document.querySelectorAll("details[open][id]")) {
+    page.getElementById(id)?.setAttribute("open", "");
+  }
   for (const id of ids) patch(document.getElementById(id), page.getElementById(id));
   if (focused.id && !focused.isConnected) {
     document.getElementById(focused.id)?.focus({ preventScroll: true });

@@ -1,0 +1,24 @@
+"""The words in which `ps` and both UIs describe a row of `ps`."""
+
+import os
+
+from ccwatch_cli.display import when
+from watchd.api.live import LiveSession, LiveSummary, TurnSpan
+
+
+def headline_of(session: LiveSession) -> str | None:
+    """Its name and its task."""
+    parts = session.get("name"), session.get("task") or session.get("title")
+    return " · ".join(dict.fromkeys(filter(None, parts))) or None
+
+
+def branch_of(session: LiveSession) -> str | None:
+    """A worktree that is on no branch goes by its folder."""
+    return session.get("branch") or os.path.basename(session.get("worktree", "")) or None
+
+
+def failure_of(turn: LiveSummary | TurnSpan) -> str | None:
+    if not (failure := turn.get("failure")):
+        return None
+    retry = f" (retry at {when(failure['retry_at'])})" if "retry_at" in failure else ""
+    return (failure["message"] or failure["kind"]) + retry
