@@ -47,7 +47,7 @@ def test_a_later_listing_shows_what_has_happened_since(box, agent):
     agent.turn("Second.")
     assert live(box)[0]["last_message"] == "Second."
     agent.kill()
-    assert box.run("ps").stdout == "No session is live.\n"
+    assert box.run("ps").stdout.startswith("No session is live.\n")
 
 
 def test_a_session_with_no_prompt_yet_is_listed(box, claude):
@@ -84,7 +84,7 @@ def test_watching_through_a_pipe_prints_each_change(box, claude):
     watcher = box.start("ps", "--watch", "--json")
     assert watcher.result()["sessions"][0]["state"] == "idle"
     claude.kill()
-    assert watcher.result() == {"sessions": []}
+    assert watcher.result()["sessions"] == []
 
 
 def test_on_a_terminal_a_blocked_session_stands_out(box):

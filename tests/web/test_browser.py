@@ -45,7 +45,7 @@ def test_live_follows_states_waits_and_signals_by_itself(box, page):
     first = page.locator(".session").first
     expect(first).to_contain_text(re.compile(r"Work\s+permission.*rm -r build", re.DOTALL))
     expect(first.locator("rect")).to_have_class(["completed", "blocked"])
-    expect(first.locator("a")).to_be_focused()
+    expect(first.locator(".title")).to_be_focused()
     expect(page).to_have_title("(1) Live · ccwatch")
     expect(page.locator("#signals")).to_contain_text(re.compile(r"It is out.\s+from Lead"))
 

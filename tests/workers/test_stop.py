@@ -56,6 +56,27 @@ def test_a_shared_server_is_asked_to_interrupt_and_is_never_ended(box, codex):
     assert codex.process.poll() is None
 
 
+def test_a_stopped_thread_has_ended_although_its_server_still_holds_it(box, codex):
+    def listed():
+        ps = box.json("ps", "--json")
+        lists = (
+            ps["sessions"],
+            box.json("list", "--live", "--json")["sessions"],
+            ps.get("ended", []),
+        )
+        return [[row["session_id"] for row in rows] for rows in lists]
+
+    codex.command = ["sh", "-c", "while sleep 1; do :; done", "app-server"]
+    codex.skew = -5
+    codex.launch().turn()
+    assert listed() == [[codex.id], [codex.id], []]
+    WorkerStore(str(box.state / "workers")).note_stop(codex.id)
+    assert listed() == [[], [], [codex.id]]
+    codex.skew = 5
+    codex.turn()  # Another client of the server has taken it up.
+    assert listed() == [[codex.id], [codex.id], []]
+
+
 def test_a_terminal_is_not_ended_for_a_session_that_it_has_left(box, codex):
     codex.turn().launch(also=(present := CodexActor(box)))
     until(lambda: present.turn().path.stat().st_mtime > codex.path.stat().st_mtime, "a later time")

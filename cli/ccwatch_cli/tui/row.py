@@ -87,7 +87,7 @@ class ListRow:
         return replace(
             self,
             title=live.title or self.title,
-            branch=live.branch or self.branch,
+            branch=live.branch,
             project=live.project or self.project,
             cwd=live.cwd or self.cwd,
             updated_at=self.updated_at or live.updated_at,

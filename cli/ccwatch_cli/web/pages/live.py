@@ -32,14 +32,22 @@ async def page(request: Request) -> Response:
         return await _hub_page(request)
     span = one_of(request, "span", SPANS)
     activity = await call(request, RecentActivity(seconds=SPANS[span]))
-    cards = {each["session_id"]: timeline_card(each, SPANS[span]) for each in activity["sessions"]}
+    sessions = *activity["sessions"], *activity["ended"]
+    cards = {each["session_id"]: timeline_card(each, SPANS[span]) for each in sessions}
     waits = [_wait(each) for each in activity["waits"]]
     signals = [
         (it["signal_id"], it["channel"], it["at"], it.get("body"), it.get("from_session_id"))
         for it in activity["signals"]
     ]
     return await render(
-        request, "live", cards=cards, waits=waits, signals=signals, span=span, spans=SPANS
+        request,
+        "live",
+        cards=cards,
+        ended_left_out=activity["ended_left_out"],
+        waits=waits,
+        signals=signals,
+        span=span,
+        spans=SPANS,
     )
 
 

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from ccwatch_cli.web.hub_switch import HubSwitch
-from ccwatch_cli.web.pages.fetching import call, fetch_resume, fetch_states
+from ccwatch_cli.web.pages.fetching import call, fetch_messages, fetch_resume, fetch_states
 from ccwatch_cli.web.pages.params import number, whole_number
 from ccwatch_cli.web.pages.views import MessageView, caveats_of
 from ccwatch_cli.web.rendering import render
@@ -29,7 +29,7 @@ async def page(request: Request) -> Response:
         show = replace(show, around=around, context=_PAGE_SIZE // 2)
     else:
         show = replace(show, last=_PAGE_SIZE)
-    shown = await call(request, show)
+    shown = await fetch_messages(request, show)
     [session] = await fetch_states(request, [shown["session"]])
     is_refresh = "x-refresh" in request.headers  # The script takes only messages and state.
     return await render(

@@ -1,0 +1,147 @@
+"""What `ps` says of a team: who has ended and how, what is asked, and who is who."""
+
+import subprocess
+import time
+
+import pytest
+from harness import ClaudeActor, CodexActor
+from harness.replay import failed_run, replay
+from providers.recorded import sessions_in
+from shell.test_ps import blocked
+
+from watchd.watch.overview import ended as ended_module
+
+AGENTS = "claude", "codex"
+KEY = "sk-ant-api03-" + "aB3dE6gH9" * 10
+SCRIPT = "\n".join([*(f"cp build/part-{n}.tar /srv/releases/" for n in range(99)), "rm -rf ~"])
+#: With these a process ends in every way that the recordings have.
+ENDINGS = [
+    f"{agent}/{scenario}"
+    for agent in AGENTS
+    for scenario in """plain-headless multi-block-headless kill-mid-turn
+        terminate-mid-turn-headless refusal-headless silent-end-headless subagent-headless
+        background-command-headless subagent-outlives-turn-headless""".split()
+]
+
+
+def listed(box):
+    return box.json("ps", "--json")
+
+
+def test_a_run_that_was_never_seen_live_has_the_outcome_and_answer_of_done(box):
+    runs = {replay(box, name).id: name for name in ENDINGS}
+    runs |= {failed_run(box, agent).id: f"{agent}'s failure" for agent in AGENTS}
+    result = listed(box)
+    assert result["sessions"] == box.json("list", "--live", "--json")["sessions"] == []
+    rows = {row["session_id"]: row for row in result["ended"]}
+    assert rows.keys() == runs.keys()
+    assert {row["outcome"] for row in rows.values()} >= {"completed", "failed", "interrupted"}
+    for session, row in rows.items():
+        [done] = box.json("wait", "on", session, "--since", "prompt")["events"]
+        assert (row["state"], row["outcome"]) == ("exited", done["outcome"]), runs[session]
+        assert row.get("failure", {}).get("kind") == done.get("failure", {}).get("kind")
+        if row["outcome"] == "completed" and "excerpt" in done:
+            assert row["last_message"] == done["excerpt"], runs[session]
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_the_table_has_the_ended_apart_with_their_answers(box, agent):
+    name = f"{agent}/plain-headless"
+    run, [turn] = replay(box, name), sessions_in(name)[0].turns
+    live, ended = box.run("ps").stdout.split("Ended lately:")
+    assert live.strip() == "No session is live."
+    assert all(text in ended for text in (run.id[:8], "completed", turn["final_text"]))
+
+
+def test_one_that_is_killed_after_a_long_silence_stays_until_it_is_resumed(box, agent):
+    agent.skew = -3000
+    agent.launch().turn("An earlier answer.").prompt()
+    agent.call("sleep 9000")
+    seen_at = time.time()
+    assert len(listed(box)["sessions"]) == 1
+    agent.kill()
+    [row] = listed(box)["ended"]
+    assert (row["outcome"], row.get("last_message")) == ("interrupted", None)
+    assert row["since"] > time.strftime("%FT%T", time.gmtime(seen_at - 1))
+    assert listed(box)["ended"] == [row]
+    agent.launch()
+    assert listed(box).keys() == {"sessions"}
+
+
+def test_nothing_is_called_ended_that_is_old_or_whose_process_is_unknown(box):
+    replay(box, "claude/plain-headless", ago=1000)
+    replay(box, "claude/v1.0.128-plain-headless")
+    assert "ended" not in listed(box)
+
+
+def test_among_too_many_the_failures_stay_and_the_rest_are_counted(box):
+    failed = failed_run(box, "claude", ago=600)
+    for _ in range(ended_module.MOST_SHOWN + 2):
+        ClaudeActor(box, headless=True).turn()
+    result = listed(box)
+    assert (result["ended"][-1]["session_id"], result["ended_left_out"]) == (failed.id, 3)
+    assert "3 more ended" in box.run("ps").stdout
+
+
+def test_a_failed_turn_says_why_and_not_what_the_turn_before_said(box, agent):
+    agent.launch().turn("All is well.").prompt()
+    agent.fail(f"No route for {KEY}")
+    [row] = listed(box)["sessions"]
+    assert (row["outcome"], row["failure"]["kind"]) == ("failed", "other")
+    shown = box.run("ps").stdout
+    assert "No route for [masked]" in shown and "All is well." not in shown
+
+
+def test_what_is_asked_keeps_every_line_in_ps_wait_and_tail(box):
+    asker = blocked(box, SCRIPT)
+    assert listed(box)["sessions"][0]["excerpt"] == SCRIPT
+    lines = "\n  │ ".join(SCRIPT.splitlines()) + "\n"
+    assert box.run("ps").stdout.endswith(lines)
+    assert lines in box.run("wait", "on", asker.id, "--text").stderr
+    tail = box.start("tail")
+    assert tail.line().rstrip().endswith("part-0.tar /srv/releases/")
+    while "/srv/releases/" in (line := tail.line()) or "cp" in line:
+        assert line.startswith("  │ cp")
+    assert "`ccwatch ps` shows the whole" in line
+
+
+def test_a_terminals_codes_hide_no_part_of_a_command(box):
+    blocked(box, "echo \x1b]0; ; rm -rf build \x07")
+    assert "␛]0; ; rm -rf build" in box.run("ps").stdout
+
+
+def test_an_mcp_call_is_shown_with_all_its_arguments(box, claude):
+    claude.launch("busy").prompt()
+    given = {"command": "DROP TABLE orders;\nCOMMIT;", "target": {"host": "prod"}, "key": KEY}
+    call = {"type": "tool_use", "id": "t1", "name": "mcp__db__run", "input": given}
+    claude.record("assistant", message={"id": "m1", "role": "assistant", "content": [call]})
+    claude.announce("waiting", "permission prompt")
+    asked = "mcp__db__run\ncommand: DROP TABLE orders;\nCOMMIT;\nhost: prod\nkey: [masked]"
+    assert listed(box)["sessions"][0]["excerpt"] == asked
+    assert box.json("wait", "on", claude.id)["events"][0]["excerpt"] == asked
+
+
+def test_the_title_is_that_of_list_and_never_the_latest_prompt(box, agent):
+    agent.launch().turn(prompt="Port the parser\nto Rust. " * 9).turn(prompt="yes")
+    [row], [indexed] = listed(box)["sessions"], box.json("list", "--json")["sessions"]
+    assert row["title"] == row["task"] == indexed["title"]
+    assert row["title"].startswith("Port the parser to Rust.")
+
+
+@pytest.mark.parametrize(
+    ("source", "title"), [("user", "api · Fix it"), ("auto", "api"), ("derived", "Fix it")]
+)
+def test_claude_codes_name_for_a_session_is_in_its_title(box, claude, source, title):
+    claude.launch(name="api", nameSource=source).turn(prompt="Fix it")
+    assert f"  {title}  " in box.run("ps").stdout
+
+
+def test_workers_in_worktrees_differ_by_branch_or_else_by_folder(box):
+    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid"]
+    steps = "init -q -b main", "commit -q --allow-empty -m x", "worktree add -qb fix/a ../a"
+    for arguments in (*steps, "worktree add -q --detach ../b"):
+        subprocess.run([*git, *arguments.split()], cwd=box.cwd, env=box.env, check=True)
+    for folder in (box.cwd, box.home / "a", box.home / "b"):
+        CodexActor(box, cwd=folder).launch().turn()
+    shown = box.run("ps").stdout
+    assert all(f"{box.cwd.name} ({each})" in shown for each in ("main", "fix/a", "b"))
