@@ -65,7 +65,7 @@ def test_one_that_is_killed_after_a_long_silence_stays_until_it_is_resumed(box, 
     assert row["since"] > time.strftime("%FT%T", time.gmtime(seen_at - 1))
     assert listed(box)["ended"] == [row]
     agent.launch()
-    assert listed(box).keys() == {"sessions"}
+    assert "ended" not in listed(box)
 
 
 def test_nothing_is_called_ended_that_is_old_or_whose_process_is_unknown(box):

@@ -14,6 +14,7 @@ from harness import Box, ClaudeActor, CodexActor
 from harness.web import Site, chromium
 
 SIZES = {"wide": {"width": 1280, "height": 760}, "phone": {"width": 390, "height": 800}}
+BRANCHES = {"shop": "release-2.4", "docs": "main", "payments": "fix/double-charge"}
 ANSWER = """The retry sends a **new idempotency key** each time, so a timeout can charge twice.
 
 ```python
@@ -33,7 +34,8 @@ _chance = random.Random(3)
 
 def worker(box, kind, project, task, answer):
     """It has had some turns over the last hour, and is in the middle of another."""
-    (cwd := box.home / project).mkdir(exist_ok=True)
+    ((cwd := box.home / project) / ".git").mkdir(parents=True, exist_ok=True)
+    (cwd / ".git" / "HEAD").write_text(f"ref: refs/heads/{BRANCHES[project]}\n")
     agent = kind(box, cwd=cwd).launch()
     agent.skew = -_chance.uniform(2000, 3500)
     while agent.skew < -900:
@@ -68,7 +70,10 @@ def stage(box):
             (ClaudeActor, "payments", "Fix the double charge on retry", "Running the tests."),
         )
     )
-    blocked.call("alembic upgrade head")
+    blocked.call("pg_dump shop > before.sql &&\nalembic upgrade head")
+    failed = worker(box, CodexActor, "docs", "Translate the guide", "Starting on chapter 3.")
+    failed.fail("You have hit your usage limit.")
+    failed.leave()
     announce(blocked, "waiting", "permission prompt")
     done.finish("Every attempt now shares one idempotency key. All 214 tests pass.")
     announce(done, "idle")

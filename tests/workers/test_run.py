@@ -39,7 +39,7 @@ def test_a_name_is_that_of_the_session_and_of_the_watch(box):
     assert (row["name"], row["pid"], row["session_id"]) == (
         ("fixer", first["pid"], first["session_id"])
     )
-    assert "(fixer)" in box.run("ps").stdout
+    assert "  fixer · " in box.run("ps").stdout
     assert "ccwatch stop fixer" in box.error("run", "--name", "fixer", "--", "claude")["message"]
     by_session = box.arm("fixer")
     gate.touch()

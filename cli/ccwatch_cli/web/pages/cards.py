@@ -88,5 +88,5 @@ def _bars(session: ActiveSession, seconds: int) -> Iterator[_Bar]:
             narrowest = _NARROWEST_PERCENT if "outcome" in turn else _NARROWEST_RUNNING_PERCENT
             left = min(max(left, 0), 100 - narrowest)
             place = round(left, 1), round(max(right - left, narrowest), 1)
-            facts = turn.get("outcome") or session["state"], turn.get("prompt"), failure_of(turn)
-            yield _Bar(*place, turn["started_at"], end - start, *facts)
+            outcome, prompt = turn.get("outcome") or session["state"], turn.get("prompt")
+            yield _Bar(*place, turn["started_at"], end - start, outcome, prompt, failure_of(turn))
