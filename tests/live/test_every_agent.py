@@ -105,7 +105,9 @@ def test_a_terminal_session_from_its_first_question_to_its_death(world, box, nam
         until(lambda: json.loads(record.read_text())["at"] > typed_at, "the hook's record")
     kill(agent, terminal.pid)
     assert outcome_of(box, cursor)[0] == ("done", "interrupted", None)
-    assert session not in box.run("ps", "--json").stdout
+    listed = box.json("ps", "--json")
+    assert session not in [row["session_id"] for row in listed["sessions"]]
+    assert (session, "interrupted") in [(x["session_id"], x["outcome"]) for x in listed["ended"]]
 
 
 def asks_for_permission(box, agent, terminal):

@@ -128,6 +128,16 @@ def test_the_title_is_that_of_list_and_never_the_latest_prompt(box, agent):
     assert row["title"].startswith("Port the parser to Rust.")
 
 
+def test_a_prompt_that_is_written_after_its_turns_start_becomes_the_title(box, codex):
+    with codex.launch().draft() as records:
+        codex.prompt("Port it")
+    *start, prompt = bytes(records).splitlines(keepends=True)
+    codex.append(b"".join(start))
+    assert "title" not in listed(box)["sessions"][0]
+    codex.append(prompt)
+    assert listed(box)["sessions"][0]["title"] == "Port it"
+
+
 @pytest.mark.parametrize(
     ("source", "title"), [("user", "api · Fix it"), ("auto", "api"), ("derived", "Fix it")]
 )

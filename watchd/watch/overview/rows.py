@@ -74,10 +74,13 @@ class Rows:
         return row
 
     def _first_prompt(self, observer: SessionObserver) -> str:
-        turns = observer.reader.turns
-        if observer not in self._first_prompts and (turns.running or turns.last):
-            self._first_prompts[observer] = _read_first_prompt(observer.session)
-        return self._first_prompts.get(observer, "")
+        turns, prompt = observer.reader.turns, self._first_prompts.get(observer)
+        if prompt is None and (turns.running or turns.last):
+            prompt = _read_first_prompt(observer.session)
+            # A turn's start may be written before its prompt.
+            if turns.last or (turns.running and turns.running.worked):
+                self._first_prompts[observer] = prompt
+        return prompt or ""
 
 
 def _read_first_prompt(session: SessionRef) -> str:
