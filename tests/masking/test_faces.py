@@ -208,8 +208,10 @@ def test_no_route_shows_a_secret(scene):
     site, masked = Site(scene.box), 0
     for route in (each for each in ROUTES if "GET" in getattr(each, "methods", ())):
         for name in ("claude", "failed"):
-            path = route.path.format(session=scene.names[name], sequence=1)
+            path = route.path.format(session=scene.names[name], sequence=1, time="2026-01-31")
             reply = site.get(f"{path}?q=walrus&tools=1")
+            if reply.status == 303:
+                reply = site.get(reply.headers["Location"])
             assert reply.status == 200 or name == "failed", path
             assert leaks(reply.text) == [], path
             masked += "[masked]" in reply.text

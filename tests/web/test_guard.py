@@ -47,7 +47,8 @@ def test_every_route_refuses_every_stranger_and_changes_nothing(site, warm_box):
     ]
     form = f"tags=planted&purge=on&new_id=on&directory={warm_box.home}"
     for path in [*PATHS, "/no-such-page"]:
-        path = f"{path.format(session=agent.id, sequence=2, version=1)}?token={wrong}"
+        path = path.format(session=agent.id, sequence=2, version=1, time="2026-01-31")
+        path += f"?token={wrong}"
         for status, headers in strangers:
             for method in ("GET", "POST", "OPTIONS"):
                 reply = site.request(method, path, FORM | headers, form * (method == "POST"))
