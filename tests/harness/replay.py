@@ -1,10 +1,9 @@
 """Recordings of the real agents, put into a box as if they had just been made."""
 
-import json
 import re
 import time
 
-from providers.recorded import RECORDINGS, sessions_in
+from providers.recorded import sessions_in
 
 from harness.actors import ClaudeActor, CodexActor
 from watchd.model import format_time, parse_time
