@@ -166,6 +166,8 @@ class Prompt(Struct, frozen=True):
     by_user: bool = True
     #: The message of ccwatch's that it is, or points to.
     message_id: str | None = None
+    #: A person is known to have typed it. In a subagent, any other is its parent's.
+    is_typed: bool = False
 
 
 class Message(Struct, frozen=True):
@@ -196,6 +198,13 @@ class ToolResult(Struct, frozen=True):
     id: str
     at: float | None
     text: str
+    is_error: bool = False
+    #: The call's id, where the two cannot share one.
+    answers: str | None = None
+
+    @property
+    def call_id(self) -> str:
+        return self.answers or self.id
 
 
 class Compaction(Struct, frozen=True):
@@ -270,6 +279,24 @@ class Details(Struct, frozen=True, omit_defaults=True):
     model: str | None = None
     version: str | None = None
     parent_id: str | None = None
+    #: For a subagent, the id of the call that started it.
+    started_by: str | None = None
+    #: The id of the session whose history this one goes on from.
+    forked_from: str | None = None
+
+
+class Delegation(Struct, frozen=True):
+    """A call has started a subagent, or given it more work."""
+
+    call_id: str
+    session_id: str
+
+
+class Rewind(Struct, frozen=True):
+    """All the turns that are taken back by now, as far as the decoder has seen them."""
+
+    #: The id of each one's prompt, and of the next prompt that was written, if there is one.
+    turns: tuple[tuple[str, str], ...]
 
 
 class Usage(Struct, frozen=True):
@@ -305,6 +332,8 @@ Entry = (
     | TurnStart
     | TurnEnd
     | Details
+    | Delegation
+    | Rewind
     | Usage
     | Aside
     | Unknown

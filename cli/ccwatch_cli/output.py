@@ -55,6 +55,12 @@ def _columns_of(stream: TextIO) -> int:
     return int(given) if given.isdecimal() else os.get_terminal_size(stream.fileno()).columns
 
 
+def write(text: str) -> None:
+    """Part of a line that ``say`` will end."""
+    global _written_bytes
+    _written_bytes += sys.stdout.buffer.write(text.encode(errors="replace"))
+
+
 def warn_if_cut(remedy: str) -> None:
     """Codex drops the middle of a command's long output. It keeps the end, and so this line."""
     if not os.environ.get("CODEX_THREAD_ID"):

@@ -24,12 +24,14 @@ def test_the_finished_store_is_shown_searched_and_replayed_as_expected(box, engi
 
     for session in sample.with_turns:
         shown = engine.call("show", session=session["id"])
-        said = [(m["role"], m["text"]) for m in shown["messages"] if m["role"] != "system"]
+        asker = "system" if session in sample.subagents else "user"
+        spoken = (each for each in shown["messages"] if "outcome" not in each)
+        said = [(m["role"], m["text"]) for m in spoken if m["role"] in (asker, "user", "assistant")]
         assert shown["session"]["cwd"] == session.get("cwd", sample.sessions[0]["cwd"])
         assert said == [
             line
             for turn in own_turns(session)
-            for line in [("user", turn["prompt"]), *(("assistant", m) for m in turn["messages"])]
+            for line in [(asker, turn["prompt"]), *(("assistant", m) for m in turn["messages"])]
             if line[1] is not None  # A notification began the turn.
         ]
         assert [(e.get("outcome"), e.get("excerpt")) for e in history(engine, session["id"])] == [

@@ -53,7 +53,7 @@ def test_its_words_are_its_own_and_none_is_its_parents(box, engine, parent):
     assert f"--resume={parent.id}" in about["resume_command"]
     for word in ("narwhals", "marker", "orcas"):
         assert found(engine, word) == [helper.id]
-    assert roles_matching(engine, "walruses") == ["user", "user"]
+    assert roles_matching(engine, "walruses") == ["system", "system"]
     assert roles_matching(engine, "belugas") == []
     assert told(history(engine, helper.id[:14])) == ["Nine narwhals", "[completed]"]
     assert history(engine, str(parent.path)) == []

@@ -44,6 +44,13 @@ class SessionFilter(Request[R]):
         return any(each is not None for each in given)
 
 
+class SubagentLink(TypedDict):
+    """A subagent of the session that is shown."""
+
+    session_id: str
+    title: str | None
+
+
 class DocumentFields(TypedDict, total=False):
     """What may be known of a session or a memory file, apart from its id."""
 
@@ -68,6 +75,10 @@ class DocumentFields(TypedDict, total=False):
     #: A ``brief`` request leaves out these two.
     state: str
     short_id: str
+    #: Only from ``show``: the id of the session that this one was forked from.
+    forked_from: str
+    #: Only from ``show``: its subagents, the oldest first. A bounded result has the last 20.
+    subagents: list[SubagentLink]
     #: Only from the hub.
     host: str
     project_key: str | None
@@ -82,21 +93,10 @@ class DocumentInfo(DocumentFields):
     session_id: str | None
 
 
-class SubagentLink(TypedDict):
-    """A subagent of the session that is shown."""
-
-    session_id: str
-    title: str | None
-
-
 class SessionInfo(DocumentFields):
     """A session that the index or the hub has."""
 
     session_id: str
-    #: Only from ``show``: the id of the session that this one was forked from.
-    forked_from: NotRequired[str]
-    #: Only from ``show``: its subagents, the oldest first.
-    subagents: NotRequired[list[SubagentLink]]
 
 
 class MessageHeading(TypedDict):
@@ -142,7 +142,7 @@ class MessageInfo(MessageHeading):
     call_id: NotRequired[str]
     #: On a result: the call failed or was denied.
     is_error: NotRequired[bool]
-    #: On a call of an editing tool, unless the message is ``truncated``.
+    #: On a call of an editing tool, unless the message is ``truncated`` or the result bounded.
     edits: NotRequired[list[EditInfo]]
     #: On a call: the session of the subagent that it started.
     subagent_id: NotRequired[str]
@@ -315,5 +315,7 @@ class Show(LocalOrHub[ShowResult]):
     ] = None
     #: In place of ``around``: the first message from this time on, in seconds since the epoch.
     around_time: float | None = None
+    #: The page ends at about so many bytes, and no message is cut for that.
+    page_bytes: int | None = None
     #: The session comes without its ``state``, which costs a read of its transcript.
     brief: bool = False

@@ -169,6 +169,7 @@ class IndexAccess:
         if only is None:
             (memory := MemoryIndexer(target)).refresh(needs.providers)
             snapshot.warnings += _summary(memory.problems)
+        snapshot.unstored_bytes = sum(job.weight for job in backlog.jobs)
         snapshot.incomplete += _summary([*backlog.problems, *batches.problems.values()])
         if undone:
             snapshot.incomplete.append(

@@ -1,7 +1,9 @@
 """Removing entries for good: they are not indexed again, and no file of the index holds them."""
 
+import math
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import apsw
@@ -17,6 +19,7 @@ from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.storage import schema, vectors, writing
 from watchd.index.storage.database import IndexDatabase
+from watchd.index.storage.notes import Notes, reason_identity
 from watchd.index.storage.salvage import damaged_indexes
 from watchd.index.storage.schema import BETWEEN, Db, Document, Role, Row, Table, carray
 from watchd.index.storage.tombstones import Tombstones, marks_of
@@ -32,10 +35,12 @@ class _Selection:
     with_title: bool = False
     #: Tool rows that no file holds now, and that a restored one would bring back.
     lost_tools: list[Row] = field(default_factory=list)
+    #: Why its turns failed, where that matches.
+    reasons: set[str] = field(default_factory=set)
 
     @property
     def count(self) -> int:
-        return sum(map(len, self.keys.values()))
+        return sum(map(len, self.keys.values())) + len(self.reasons)
 
 
 def prune(
@@ -81,6 +86,9 @@ def _select(snapshot: IndexSnapshot, filters: Filters, matching: Query | None) -
         for document in snapshot.documents(ranker.documents(table)).values():
             if keys := ranker.within(table, document):
                 found.setdefault(document.id, _Selection(document)).keys[table] = keys
+    for document, reason in _reasons(snapshot.db, filters) if matching else ():
+        if matching and matching.count_in(reason, snapshot, 1):
+            found.setdefault(document.id, _Selection(document)).reasons.add(reason)
     for each in found.values():
         title, prose = each.document.key(schema.TITLE_SEQUENCE), each.keys[Table.PROSE]
         each.with_title = title in prose or len(prose) >= each.document.messages
@@ -90,6 +98,15 @@ def _select(snapshot: IndexSnapshot, filters: Filters, matching: Query | None) -
             lost = f"{BETWEEN} AND role = '{Role.TOOL}' AND {dates or 1}"
             each.lost_tools = snapshot.db.vacated(lost, *each.document.keys(1), *values)
     return sorted(found.values(), key=lambda each: each.document.updated_at or 0, reverse=True)
+
+
+def _reasons(db: Db, filters: Filters) -> Iterator[tuple[Document, str]]:
+    """Why turns failed, which no row holds."""
+    admitted = carray(number for number, *_ in filters.admitted(db))
+    for document in db.documents("notes NOT NULL AND id IN carray(?)", admitted):
+        for end in Notes.unpack(document.notes).explained:
+            if (filters.after or 0) <= (end.at or 0) < (filters.before or math.inf):
+                yield document, end.reason
 
 
 def _remove(database: IndexDatabase, db: Db, chosen: list[_Selection]) -> None:
@@ -102,13 +119,26 @@ def _remove(database: IndexDatabase, db: Db, chosen: list[_Selection]) -> None:
         for table, keys in each.keys.items():
             change.vacate(db.rows(table, keys))
         identities += (mark for row in change.vacated + each.lost_tools for mark in marks_of(row))
-        tombstones.add(document, identities)
         rest = f"{BETWEEN} AND key NOT IN carray(?)", *document.keys(1), carray(each.keys[prose])
         [(document.messages, document.started_at)] = db.select("count(*), min(at)", prose, *rest)
+        identities += _remove_ends(document, change.vacated, each.reasons)
+        tombstones.add(document, identities)
         if each.with_title:
             change.retitle(frozenset(identities))
         writing.commit(db, [change.seal()])
     vectors.sweep(db)
+
+
+def _remove_ends(document: Document, removed: list[Row], reasons: set[str]) -> list[int]:
+    """A turn's end goes with the row that it follows. Returns the reasons' tombstones."""
+    notes, orders = Notes.unpack(document.notes), {row.order for row in removed}
+    reasons = reasons if document.messages else notes.reasons
+    notes.ends = [end for end in notes.ends if end.after not in orders]
+    if not document.messages or (notes.proposed and notes.proposed.after in orders):
+        notes.is_open, notes.proposed = False, None
+    notes.forget_reasons(identities := frozenset(map(reason_identity, reasons)))
+    document.notes = notes.pack()
+    return list(identities)
 
 
 def vacuum_if_edited(database: IndexDatabase) -> None:

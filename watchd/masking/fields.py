@@ -11,6 +11,7 @@ _EXACT = frozenset(
     """
     cursor channel gap_target pending short_id event_id session_id turn_id signal_id wake_id
     parent_id from_session_id predecessor_id successor_id at since started_at ended_at updated_at
+    call_id subagent_id forked_from
     """.split()
 )
 _SHORT = 200

@@ -21,7 +21,9 @@ from watchd.store.messages import MessageKind, MessageStatus, MessageStore, Stor
 PLACEHOLDER = "[withheld message]"
 #: The fields of results that hold a transcript's text.
 _PROSE = frozenset(
-    "command description excerpt last_message prompt snippet summary text title".split()
+    """
+    command description excerpt last_message new old patch prompt snippet summary text title
+    """.split()
 )
 #: The reasons of the events that carry a question or its answer, which have their own checks.
 _CONSENTED = "message", "answered"

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
+from watchd.model import ToolCall
+from watchd.providers.diffs import Edit, edits_in
 from watchd.providers.part import ProviderPart, ProviderT_co
 from watchd.providers.reading import Reader
 from watchd.tail.globs import globs_in
@@ -23,6 +25,10 @@ class Indexing(ProviderPart[ProviderT_co]):
     def text_readers(self, session_id: str) -> Iterator[Reader]:
         """A reader of all the session's text, then one of each shorter copy."""
         yield self.provider.reader(session_id)
+
+    def edits_in(self, call: ToolCall) -> list[Edit]:
+        """The changes to files that a call asks for."""
+        return edits_in(call)
 
     def checksum(self, session_id: str, stretch: range, start: int) -> int:
         """Continue the CRC ``start`` over those bytes of a session whose extent is seekable."""

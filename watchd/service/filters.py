@@ -9,12 +9,13 @@ from watchd.api.history import ProjectsResult, SessionFilter
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument
 from watchd.index.query.filters import Filters
-from watchd.model import State
+from watchd.model import State, TurnEnd
 from watchd.providers.base import Provider
+from watchd.providers.turns import Evidence
 from watchd.service.context import Context
 from watchd.util.dates import parse_date
 from watchd.util.projects import KnownProject, ProjectFilter
-from watchd.watch.overview.live import Waits, live_sessions, state_of
+from watchd.watch.overview.live import Waits, live_sessions, read_state, state_of
 from watchd.workers.own_processes import is_idle_since_stop
 
 
@@ -38,6 +39,17 @@ class IndexViewer:
 
     def state_of(self, session: SessionRef) -> State:
         return state_of(session, self._waits, partial(is_idle_since_stop, self._context.scope))
+
+    def inferred_end(self, session: SessionRef) -> TurnEnd | None:
+        inferred = read_state(session).inferred_end
+        if inferred and inferred.evidence is Evidence.AGENT_GONE:
+            # Its last records may have come during the first look. Now there can be no more.
+            inferred = replace(read_state(session), is_final=True).inferred_end
+        if inferred is None or inferred.due_in > 0:
+            return None
+        # A copy may have been made in mid-turn, so that no process has it shows nothing.
+        is_stated = inferred.evidence is Evidence.NOTHING_FOLLOWED
+        return inferred.end if is_stated or not session.provider.is_saved_copy else None
 
 
 async def filters_of(context: Context, where: SessionFilter[object]) -> Filters:

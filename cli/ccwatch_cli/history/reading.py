@@ -1,16 +1,21 @@
 """``ccwatch list`` and ``ccwatch show``."""
 
 import os
+import shutil
 import sys
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import click
 
 from ccwatch_cli import display, options
-from ccwatch_cli.output import clipped, exit_if_json, plain, say, table
-from ccwatch_cli.wiring import call
-from watchd.api.history import ListSessions, MessageInfo, SessionInfo, Show, ShowResult
+from ccwatch_cli.history.pages import Pages
+from ccwatch_cli.output import clipped, exit_if_json, plain, say, table, write
+from ccwatch_cli.wiring import call, client
+from watchd.api.history import ListSessions, MessageInfo, SessionInfo, Show
 from watchd.util.by_project import by_project
+from watchd.util.wire import render
 
 _HEADER = ("SESSION", "AGENT", "STATE", "UPDATED", "PROJECT", "TITLE")
 _COLOURS = {"user": "green", "assistant": "blue", "tool": "magenta", "system": "yellow"}
@@ -47,14 +52,19 @@ def list_sessions(as_json: bool, **fields: Any) -> None:
 @options.json_option
 def show(as_json: bool, **fields: Any) -> None:
     """Show a session's conversation. ID@HOST is one on another machine."""
-    shown = call(Show(**fields))
-    exit_if_json(shown, as_json)
-    if sys.stdout.isatty():
-        _page(shown)
-    else:
-        parts = (f"{_label(each)}\n{display.paragraph(each['text'])}" for each in shown["messages"])
-        say("\n\n".join([_head(shown["session"]), *parts]))
-    display.say_caveats(shown)
+    request = Show(**fields)
+    with client(request.session_names()) as calls:
+        pages = Pages(calls, request)
+        if as_json:
+            _print_json(pages)
+            return
+        if sys.stdout.isatty():
+            _page(_styled(pages))
+        else:
+            say(_head(pages.session))
+            for message in pages:
+                say(f"\n{_label(message)}\n{display.paragraph(message['text'])}")
+    display.say_caveats(pages.caveats)
 
 
 def _cells(session: SessionInfo) -> tuple[object, ...]:
@@ -78,31 +88,59 @@ def _head(session: SessionInfo) -> str:
     )
     gone = "transcript_gone" in session and f"Its transcript is gone, {rest}."
     parent = "parent_id" in session and f"A subagent of {session['parent_id']}"
-    return "\n".join(
-        [display.heading_of(session), *map(plain, filter(None, (session["title"], parent, gone)))]
+    origin = "forked_from" in session and f"Forked from {session['forked_from']}"
+    subagents = (
+        f"Subagent {each['session_id']}  {each['title'] or ''}".rstrip()
+        for each in session.get("subagents", ())
     )
+    lines = filter(None, (session["title"], parent, origin, gone, *subagents))
+    return "\n".join([display.heading_of(session), *map(plain, lines)])
 
 
 def _label(message: MessageInfo) -> str:
-    who, when = display.speaker(message), display.when(message["at"])
-    label = f"[{message['sequence']}] {who}  {when}".rstrip()
-    return f"{label}  (kept)" if "kept" in message else label
+    number = None if "outcome" in message else f"[{message['sequence']}]"
+    who = " ".join(filter(None, (number, display.speaker(message))))
+    marks = (
+        "outcome" in message and f"turn {message['outcome']}",
+        "is_error" in message and "failed",
+        "subagent_id" in message and f"subagent {plain(message['subagent_id'])}",
+        "rewound" in message and "rewound",
+        "kept" in message and "kept",
+    )
+    remarks = (f"({mark})" for mark in marks if mark)
+    return "  ".join(filter(None, (who, display.when(message["at"]), *remarks)))
 
 
-def _page(shown: ShowResult) -> None:
+def _print_json(pages: Pages) -> None:
+    """The one object that a single page of everything would be, a message at a time."""
+    write(f'{{"session":{render(pages.session)},"messages":[')
+    for number, message in enumerate(pages):
+        write(f",{render(message)}" if number else render(message))
+    say(f"],{render(pages.place | pages.caveats).removeprefix('{')}", wrap=False)
+
+
+def _styled(pages: Pages) -> Iterator[str]:
     from rich.console import Console
     from rich.markdown import Markdown
     from rich.text import Text
 
     console = Console()
-    with console.capture() as page:
-        console.print(Text.from_ansi(_head(shown["session"])))
-        for message in shown["messages"]:
-            text, role = display.paragraph(message["text"]), message["role"]
-            console.print(Text(f"\n{_label(message)}", style=f"bold {_COLOURS.get(role, '')}"))
+    yield f"{_head(pages.session)}\n"
+    for message in pages:
+        text, role = display.paragraph(message["text"]), message["role"]
+        colour = "red" if message.keys() & {"outcome", "is_error"} else _COLOURS.get(role, "")
+        with console.capture() as part:
+            console.print(Text(f"\n{_label(message)}", style=f"bold {colour}"))
             console.print(Markdown(text, hyperlinks=False) if role == "assistant" else Text(text))
-    if page.get().count("\n") < console.height:
-        say(page.get().rstrip("\n"))
-    else:
-        os.environ.setdefault("LESS", "-R")
-        click.echo_via_pager(page.get(), color=True)
+        yield part.get()
+
+
+def _page(parts: Iterator[str]) -> None:
+    """Through a pager, once they are known to overflow the screen."""
+    start, height = "", shutil.get_terminal_size().lines
+    for part in parts:
+        if (start := start + part).count("\n") >= height:
+            os.environ.setdefault("LESS", "-R")
+            click.echo_via_pager(chain([start], parts), color=True)
+            return
+    say(start.rstrip("\n"), wrap=False)

@@ -1,11 +1,12 @@
 """The hub's machines, sessions and messages, in the shapes that the local index gives."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
 
-from watchd.api.history import SessionInfo, Show, ShowResult
+from watchd.api.history import SessionInfo, Show, ShowResult, SubagentLink
 from watchd.api.hub import MachineInfo
 from watchd.api.live import LiveSession
 from watchd.api.request import Caveats
@@ -14,7 +15,9 @@ from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.payloads import IS_HEARD
 from watchd.hub.read.filters import SESSIONS, HubFilters
 from watchd.index.query import transcript
+from watchd.index.query.layout import Layout
 from watchd.index.query.results import Snippets
+from watchd.index.storage.notes import Notes
 from watchd.index.storage.schema import Row
 from watchd.model import State, format_time
 from watchd.store.signals import KEEP_SECONDS
@@ -27,7 +30,7 @@ Session = TypeVar("Session", SessionInfo, LiveSession)
 
 _MOST_THAT_FIT = 400
 _NO_TOOLS = "Tool calls and their results stay on the session's own machine."
-_DESCRIPTION = f"""details || jsonb_build_object(
+_DESCRIPTION = f"""details - 'notes' || jsonb_build_object(
     'session_id', sessions.name, 'host', host, 'provider', provider, 'project', project,
     'project_key', project_key, 'title', title, 'updated_at', updated_at, 'started_at', started_at,
     'cwd', cwd, 'parent_id', parent_id, 'message_count', message_count,
@@ -95,17 +98,38 @@ async def may_lag(pool: Pool, number: int) -> bool:
 async def messages(pool: Pool, number: int, wanted: Show) -> ShowResult:
     if not (session := (await describe(pool, [number])).get(number)):
         raise NotFound("That session has just been removed from the hub.")
-    sql = """SELECT ARRAY(SELECT sequence FROM messages WHERE session = %s AND sequence > 0
-                          ORDER BY coalesce(ordinal, sequence), sequence)"""
-    [(keys,)] = await pool.rows(sql, [number])
-    chosen = transcript.select_keys(keys, wanted.around, wanted)
-    chosen = chosen[:_MOST_THAT_FIT] if wanted.bounded else chosen
+    sql = """SELECT coalesce(ordinal, sequence), sequence FROM messages
+             WHERE session = %s AND sequence > 0"""
+    orders = [(order, key) for order, key in await pool.rows(sql, [number])]
+    notes = await _notes_of(pool, number) if orders else Notes()
+    if notes.forked_from:
+        session["forked_from"] = notes.forked_from
+    if links := await _subagents_of(pool, session):
+        session["subagents"] = links[-transcript.BOUNDED_SUBAGENTS :] if wanted.bounded else links
+    layout = Layout(orders, notes)
+    chosen = transcript.select_keys(layout, wanted.around, wanted)
+    chosen = chosen[:_MOST_THAT_FIT] if wanted.bounded or wanted.page_bytes else chosen
     found = await rows_at(pool, [(number, key) for key in chosen])
-    rows = [found[number, key] for key in chosen if (number, key) in found]
+    found |= {(number, key): layout.row_of_end(key) for key in layout.ends}
+    rows = [transcript.Found(found[number, key]) for key in chosen if (number, key) in found]
     used = size_of({"session": session})
-    page = transcript.build_page(Snippets(), keys, chosen, rows, wanted, used)
+    page = transcript.build_page(Snippets(), layout, chosen, rows, wanted, used)
     caveats = Caveats(warnings=[_NO_TOOLS]) if wanted.tools else Caveats()
     return {"session": session, **page, **caveats}
+
+
+async def _notes_of(pool: Pool, number: int) -> Notes:
+    found = await pool.rows("SELECT details->'notes' FROM histories WHERE session = %s", [number])
+    with suppress(msgspec.ValidationError):  # It has none, or a later version's.
+        return msgspec.convert(found and found[0][0], Notes)
+    return Notes()
+
+
+async def _subagents_of(pool: Pool, session: SessionInfo) -> list[SubagentLink]:
+    sql = f"""SELECT sessions.name, title FROM {SESSIONS}
+              WHERE host = %s AND parent_id = %s AND message_count > 0 ORDER BY started_at"""
+    found = await pool.rows(sql, [session["host"], session["session_id"]])
+    return [{"session_id": name, "title": title} for name, title in found]
 
 
 async def rows_at(pool: Pool, keys: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Row]:

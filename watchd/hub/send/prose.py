@@ -6,6 +6,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import anyio
+import msgspec
 from msgspec import Struct
 
 from watchd.discovery.registry import ProviderRegistry
@@ -23,6 +24,7 @@ from watchd.index.budget import Budget
 from watchd.index.query.results import title_of
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.entries import identity_of
+from watchd.index.storage.notes import Notes
 from watchd.index.storage.schema import BETWEEN, TITLE_SEQUENCE, Document, Row
 from watchd.model import Details
 
@@ -211,6 +213,12 @@ def _message(row: Row) -> dict[str, Any]:
     return fields | {"words": words, "overflow": overflow, "text": text}
 
 
+def _shared_notes(notes: Notes) -> Any:
+    """With no text, since pruning the hub could not find it here."""
+    ends = [msgspec.structs.replace(end, reason="") for end in notes.ends]
+    return msgspec.to_builtins(Notes(ends, rewound=notes.rewound, forked_from=notes.forked_from))
+
+
 def _details_of(document: Document) -> dict[str, Any]:
     details = {
         "branch": redaction.redact_optional(document.branch),
@@ -218,5 +226,6 @@ def _details_of(document: Document) -> dict[str, Any]:
         "input_tokens": document.input_tokens,
         "output_tokens": document.output_tokens,
         "transcript_gone": not document.is_present,
+        "notes": _shared_notes(Notes.unpack(document.notes)),
     }
     return {key: value for key, value in details.items() if value}

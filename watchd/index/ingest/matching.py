@@ -16,7 +16,7 @@ from zlib import crc32
 from watchd.index.storage import entries
 from watchd.index.storage.entries import TextEntry
 from watchd.index.storage.schema import ORDER_OF, Role, Row
-from watchd.model import Compaction, ToolCall
+from watchd.model import Compaction, ToolCall, ToolResult
 from watchd.providers.base import Provider
 from watchd.providers.reading import Located
 
@@ -43,13 +43,17 @@ class DraftRow:
     #: The row that it was found to be.
     match: Row | None = None
     is_pruned: bool = False
+    #: That of its row, once it has one.
+    order: float = 0.0
 
     def row(self, key: int, ordinal: float | None = None) -> Row:
         fields = key, self.role, self.at, self.identity, self.text
         if self.role is not Role.TOOL:
             return Row(*fields, kept=self.is_kept, ordinal=ordinal)
-        is_call = isinstance(self.entry, ToolCall)
-        return Row(*fields, self.record.locator, is_call, ordinal=ordinal, checksum=self.checksum)
+        result = self.entry if isinstance(self.entry, ToolResult) else None
+        answer = (entries.identity_of_call(result), result.is_error) if result else (None, False)
+        locator, is_call = self.record.locator, result is None
+        return Row(*fields, locator, is_call, False, ordinal, None, self.checksum, *answer)
 
     def abridges(self, whole: str) -> bool:
         """Whether its text is ``whole`` with the middle left out by its agent."""

@@ -133,6 +133,11 @@ class Merge:
                 self.keeps_prose = True
                 _note_time(change.document, row.at)
 
+    @property
+    def absent_rows(self) -> Iterator[Row]:
+        """Once all is read, those whose records were not found."""
+        return (row for row in self._matcher.unmatched.values() if row.key not in self._blanked)
+
     def _blanked_in(self, record: Located) -> Iterator[Row]:
         for entry in record.entries:
             if isinstance(entry, ToolResult) and not entry.text.strip():
@@ -274,6 +279,7 @@ def _add(draft: DraftRow, row: Row, change: Change) -> None:
 
 
 def _note(draft: DraftRow, row: Row, document: Document) -> None:
+    draft.order = row.order
     if isinstance(draft.entry, Compaction) and not draft.is_kept:
         document.compacted = row.sequence
     if not draft.is_pruned:

@@ -12,11 +12,13 @@ from msgspec.structs import replace
 from watchd.index.ingest.backlog import IndexJob, has_grown, is_untouched
 from watchd.index.ingest.duplicates import CopyFilter, RepeatFilter
 from watchd.index.ingest.edits import LogCheck
-from watchd.index.ingest.matching import DraftRow, MergeCause, drafts_of
+from watchd.index.ingest.matching import DraftRow, Drafts, MergeCause, drafts_of
 from watchd.index.ingest.merging import AbsentRows, Merge, append
+from watchd.index.ingest.noting import NoteTaker
+from watchd.index.storage.notes import Notes
 from watchd.index.storage.schema import Db, Document, Role
 from watchd.index.storage.writing import Change
-from watchd.model import Damage, Details, Usage, clip
+from watchd.model import Damage, Details, Prompt, Usage, clip
 from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import READING
 from watchd.providers.reading import Located, Reader
@@ -43,6 +45,8 @@ class SessionIndexer:
         self._log_check = LogCheck(provider)
         self._reader: Reader | None = None
         self._details = Details()
+        self._notes = NoteTaker(document, from_start=not document.position)
+        self._missed_rewind = False
         self._absent: AbsentRows | None = None
         self._has_more = False
         # The rest lasts for one job, whose earlier steps may not be committed yet.
@@ -70,7 +74,8 @@ class SessionIndexer:
         if not self._before:  # Rereading that is cut short begins again, and needs the old values.
             assert self._reader is not None
             document.position, document.written_at = self._reader.position, job.extent.written_at
-            document.reading, document.needs_rereading = READING, False
+            document.reading, document.needs_rereading = READING, self._missed_rewind
+            self._write_notes(self._reader, change)
         document.size = job.extent.size if is_done else -1
         self.document = document
         if is_done:
@@ -87,6 +92,7 @@ class SessionIndexer:
             drafts = drafts_of(located, self.provider, document.updated_at)
         drafts, records = self._repeats.take(db, drafts, located)
         self._take_details(records, document)
+        _attribute_to_parent(drafts, document)
         if self._copy_filter:
             self._copy_filter.take(drafts, located)
         if is_first and not self._merge:
@@ -97,6 +103,14 @@ class SessionIndexer:
             self._merge.take(drafts, located, change, more=self._has_more)
         else:
             append(drafts, change, self._pruned)
+        self._missed_rewind |= not self._notes.can_take(records)
+        self._notes.take(records, drafts)
+
+    def _write_notes(self, reader: Reader, change: Change) -> None:
+        document, old = change.document, change.document.notes
+        document.notes = self._notes.pack(reader.details, reader.turns, self._pruned)
+        if self.was_rewritten and old != document.notes:
+            change.erases |= not Notes.unpack(old).reasons <= Notes.unpack(document.notes).reasons
 
     def _read_copy(self, change: Change) -> None:
         """Its prose is stored as kept. A tool's text could be fetched only from the main file."""
@@ -111,6 +125,7 @@ class SessionIndexer:
                 drafts = self._copy_filter.take(drafts_of(located, self.provider, None), located)
                 prose += (each for each in drafts if each.role is not Role.TOOL)
                 records += filter(self._copy_filter.is_new, located)
+        _attribute_to_parent(prose, change.document)
         self._merge.take_from_copy(prose, records, change)
 
     def _scan(self, db: Db, job: IndexJob, document: Document) -> tuple[list[Located], bool]:
@@ -124,11 +139,14 @@ class SessionIndexer:
                     if old.position:
                         self._reader.seek(old.position, with_jobs=False)
                     self._details = self._reader.details
-                return self._reader.scan()
+                located, more = self._reader.scan()
+                if self._notes.can_take(located):
+                    return located, more
         self.provider.indexing.forget(old.name)
         self._reader, *copies = _readers_of(job)
         self._copies, self._copy_filter = deque(copies), CopyFilter() if copies else None
         self._before, self._details = old, Details()
+        self._notes, self._missed_rewind = NoteTaker(old, from_start=True), False
         self._repeats = RepeatFilter(old, self._pruned, from_start=True)
         cause = MergeCause(True, old.reading != READING, is_untouched(old, job.extent))
         self.was_rewritten = not cause.may_decode_otherwise
@@ -182,6 +200,7 @@ class SessionIndexer:
     def _finish_merge(self, merge: Merge, change: Change) -> None:
         assert self._reader is not None
         merge.finish(change)
+        self._notes.keep_those_of(merge.absent_rows)
         if before := self._before:
             document, details = change.document, self._reader.details
             if not merge.keeps_prose:  # Else the titles may be those of what was kept.
@@ -198,6 +217,13 @@ def _readers_of(job: IndexJob) -> list[Reader]:
     return [
         reader for each in job.providers for reader in each.indexing.text_readers(job.session_id)
     ]
+
+
+def _attribute_to_parent(drafts: Drafts, document: Document) -> None:
+    """A subagent is given its instructions in the user's role."""
+    for draft in drafts if document.parent_id else ():
+        if isinstance(draft.entry, Prompt) and not draft.entry.is_typed:
+            draft.role = Role.SYSTEM
 
 
 def _titles(document: Document) -> tuple[str | None, str | None]:

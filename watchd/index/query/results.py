@@ -13,7 +13,7 @@ from watchd.index.query.queries import Query
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import BETWEEN, ORDER_OF, Document, Role, Row
 from watchd.masking import mask
-from watchd.model import State, format_time
+from watchd.model import State, TurnEnd, format_time
 from watchd.providers.base import Provider
 from watchd.providers.peer_message import message_id_in
 from watchd.providers.resuming import Unresumable
@@ -108,6 +108,9 @@ class Viewer(Protocol):
     def live_sessions(self) -> Iterable[SessionRef]: ...
 
     def state_of(self, session: SessionRef) -> State: ...
+
+    def inferred_end(self, session: SessionRef) -> TurnEnd | None:
+        """The end of its last turn, if that has no end record and is over all the same."""
 
 
 class Presenter(Snippets):

@@ -27,6 +27,8 @@ class IndexSnapshot:
     incomplete: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     faults: ProviderErrors = field(default_factory=ProviderErrors)
+    #: How much of the transcripts was read for this one answer, because the file lacks it.
+    unstored_bytes: int = 0
 
     @property
     def caveats(self) -> Caveats:
@@ -61,6 +63,12 @@ class IndexSnapshot:
 
     def fetch_texts(self, document: Document, rows: Sequence[Row]) -> Iterator[Row]:
         """Read tool text from the transcript. A row whose record has gone is left out."""
+        return (row for row, _ in self.fetch_entries(document, rows))
+
+    def fetch_entries(
+        self, document: Document, rows: Sequence[Row]
+    ) -> Iterator[tuple[Row, TextEntry]]:
+        """As ``fetch_texts``, each with the entry that it is."""
         if not rows or (session := self.session_of(document)) is None:
             return
         if session.id not in session.provider.files:
@@ -71,5 +79,5 @@ class IndexSnapshot:
             for row, entries in zip(rows, records, strict=True):
                 for entry in entries:
                     if isinstance(entry, TextEntry) and identity_in(entry) == row.identity:
-                        yield row._replace(text=text_of(entry))
+                        yield row._replace(text=text_of(entry)), entry
                         break

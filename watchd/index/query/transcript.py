@@ -2,21 +2,37 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from watchd.api.history import ListResult, ListSessions, MessageInfo, MessagePage, Show, ShowResult
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound
+from watchd.index.query.calls import Subagents, calls_of_results, present_edits
 from watchd.index.query.filters import Filters
+from watchd.index.query.layout import Layout
 from watchd.index.query.lookup import latest_first
 from watchd.index.query.results import Presenter, Snippets
 from watchd.index.query.snapshot import IndexSnapshot
+from watchd.index.storage.notes import End, Notes
 from watchd.index.storage.schema import BETWEEN, LAST_SEQUENCE, Document, Row, Table
+from watchd.model import Outcome, ToolCall, ToolResult
+from watchd.providers.diffs import Edit
 from watchd.util.paging import byte_limit, fit_to_bytes, list_bytes, next_offset
 from watchd.util.short_ids import short_ids
 from watchd.util.wire import size_of
 
-_ROWS_AT_ONCE = 50
+_ROWS_AT_ONCE = 1000
+BOUNDED_SUBAGENTS = 20
 _CHARACTERS_ALONE, _CHARACTERS_AMONG_OTHERS = 24_000, 6_000
+
+
+class Found(NamedTuple):
+    """A row with its text, and what the transcript says of it if it is a tool's."""
+
+    row: Row
+    call_id: str | None = None
+    edits: Sequence[Edit] = ()
+    subagent_id: str | None = None
 
 
 def sessions(
@@ -44,23 +60,27 @@ def sessions(
 
 
 def messages(presenter: Presenter, request: Show, session: SessionRef) -> ShowResult:
-    snapshot, around = presenter.snapshot, request.around
+    snapshot = presenter.snapshot
     if (document := snapshot.document_of(session)) is None:
         reason = snapshot.caveats.get("incomplete", "Try again once it has a prompt.")
         raise NotFound(f"Nothing of session {session.id} has been read. {reason}")
     if request.around_time is not None:
-        around = _sequence_at(snapshot, document, request.around_time)
-        request = replace(request, around=around)
+        sequence = _sequence_at(snapshot, document, request.around_time)
+        request = replace(request, around=sequence)
+    notes = _notes_as_of_now(presenter, document, session)
+    subagents = Subagents(presenter, document, notes)
     info = presenter.session(document, with_state=not request.brief)
-    orders = snapshot.orders(Table.PROSE, *document.keys(1))
-    if request.tools:
-        orders += snapshot.orders(Table.TOOLS, *document.keys(1))
-    elif around is not None:  # What a search found is shown, even if it is a tool's text.
-        orders += snapshot.orders(Table.TOOLS, *document.keys(around, around))
-    keys = [key for _, key in sorted(orders)]
-    chosen = select_keys(keys, None if around is None else document.key(around), request)
-    rows = _rows(snapshot, document, chosen)
-    page = build_page(presenter, keys, chosen, rows, request, size_of(info))
+    if notes.forked_from:
+        info["forked_from"] = notes.forked_from
+    if links := subagents.links(BOUNDED_SUBAGENTS if request.bounded else None):
+        info["subagents"] = links
+    if request.page_bytes and snapshot.unstored_bytes > request.page_bytes:
+        request = replace(request, page_bytes=None)  # Each page would read all of that again.
+    layout = _layout_of(snapshot, document, notes, request)
+    around = None if request.around is None else document.key(request.around)
+    chosen = select_keys(layout, around, request)
+    found = _read(snapshot, document, layout, chosen, subagents)
+    page = build_page(presenter, layout, chosen, found, request, size_of(info))
     return {"session": info, **page, **snapshot.caveats}
 
 
@@ -71,12 +91,39 @@ def _sequence_at(snapshot: IndexSnapshot, document: Document, at: float) -> int:
     return min(rows, key=lambda row: row.at or 0).sequence if rows else LAST_SEQUENCE
 
 
-def select_keys(keys: list[int], around: int | None, request: Show) -> list[int]:
+def _notes_as_of_now(presenter: Presenter, document: Document, session: SessionRef) -> Notes:
+    """Only evidence from outside the transcript shows that an open turn is over."""
+    notes, end = Notes.unpack(document.notes), None
+    if notes.is_open and not document.is_present:
+        end = notes.proposed
+    elif notes.is_open:
+        with presenter.snapshot.faults.of(session.provider):
+            inferred = presenter.viewer.inferred_end(session)
+            if inferred and inferred.outcome is not Outcome.COMPLETED:
+                end = notes.proposed or End(document.next_sequence, inferred.at, inferred.outcome)
+    notes.ends += [end] if end else []
+    return notes
+
+
+def _layout_of(snapshot: IndexSnapshot, document: Document, notes: Notes, request: Show) -> Layout:
+    orders, around = snapshot.orders(Table.PROSE, *document.keys(1)), request.around
+    tools = []
+    if request.tools:
+        tools = snapshot.orders(Table.TOOLS, *document.keys(1))
+    elif around is not None:  # What a search found is shown, even if it is a tool's text.
+        tools = snapshot.orders(Table.TOOLS, *document.keys(around, around))
+    calls = calls_of_results(snapshot, document) if tools else {}
+    return Layout(orders + tools, notes, document.key(0), calls)
+
+
+def select_keys(layout: Layout, around: int | None, request: Show) -> list[int]:
     """Those that matter most come first, since not all may fit. ``around`` is a key."""
+    keys = layout.keys
     if request.last is not None and around is not None:
         raise InvalidArgument("Ask for the last messages or for those around one, not for both.")
     if around is not None:
-        nearest = min((key for key in keys if key >= around), default=None)
+        later = (key for key in keys if key == around or (key > around and key not in layout.ends))
+        nearest = min(later, default=None)
         centre = len(keys) - 1 if nearest is None else keys.index(nearest)
         near = range(max(0, centre - request.context), min(len(keys), centre + request.context + 1))
         return [keys[at] for at in sorted(near, key=lambda at: abs(at - centre))]
@@ -87,24 +134,26 @@ def select_keys(keys: list[int], around: int | None, request: Show) -> list[int]
 
 def build_page(
     snippets: Snippets,
-    keys: list[int],
+    layout: Layout,
     chosen: list[int],
-    rows: Iterable[Row],
+    found: Iterable[Found],
     request: Show,
     used_bytes: int,
 ) -> MessagePage:
-    """``keys`` are all of the session's, in order. ``rows`` are those of the ``chosen`` keys."""
-    taken: list[int] = []
+    """``found`` has the rows of the ``chosen`` keys, in their order."""
+    keys, taken = layout.keys, list[int]()
 
-    def present(row: Row) -> MessageInfo:
-        taken.append(row.key)
-        start = request.text_offset if row.sequence == request.around else 0
+    def present(each: Found) -> MessageInfo:
+        taken.append(each.row.key)
+        start = request.text_offset if each.row.sequence == request.around else 0
         if request.bounded:
-            return _cut_to_fit(snippets, row, start, is_alone=len(chosen) == 1)
-        return snippets.message(row, request.characters, start)
+            message = _cut_to_fit(snippets, each, start, is_alone=len(chosen) == 1)
+        else:
+            message = _present(snippets, each, request.characters, start)
+        return layout.mark(message, each.row.key)
 
-    max_bytes = list_bytes() - used_bytes if request.bounded else None
-    fitting = fit_to_bytes(map(present, rows), max_bytes)
+    max_bytes = list_bytes() - used_bytes if request.bounded else request.page_bytes
+    fitting = fit_to_bytes(map(present, found), max_bytes)
     shown = dict(zip(taken, fitting, strict=False))
     offsets = [offset for offset, key in enumerate(keys) if key in shown]
     page: MessagePage = {"messages": [shown[keys[each]] for each in offsets], "total": len(keys)}
@@ -113,17 +162,51 @@ def build_page(
     return page
 
 
-def _rows(snapshot: IndexSnapshot, document: Document, keys: Sequence[int]) -> Iterator[Row]:
-    """A few at a time, since a bounded page may end long before the keys do."""
+def _read(
+    snapshot: IndexSnapshot,
+    document: Document,
+    layout: Layout,
+    keys: Sequence[int],
+    subagents: Subagents,
+) -> Iterator[Found]:
+    """As they are wanted, since a page may end long before the keys do."""
+    session = snapshot.session_of(document)
     for start in range(0, len(keys), _ROWS_AT_ONCE):
         some = keys[start : start + _ROWS_AT_ONCE]
-        rows = {row.key: row for table in Table for row in snapshot.rows(table, document, some)}
-        yield from (rows[key] for key in some if key in rows)
+        tools = {row.key: row for row in snapshot.db.rows(Table.TOOLS, some)}
+        fetched = snapshot.fetch_entries(document, [tools[key] for key in some if key in tools])
+        upcoming = None
+        for key in some:
+            if key in layout.ends:
+                yield Found(layout.row_of_end(key))
+            elif key not in tools:
+                yield from map(Found, snapshot.db.prose("key = ?", key))
+            elif (upcoming := upcoming or next(fetched, None)) and upcoming[0].key == key:
+                (row, entry), upcoming = upcoming, None
+                if isinstance(entry, ToolCall) and session:
+                    edits = session.provider.indexing.edits_in(entry)
+                    yield Found(row, entry.id, edits, subagents.by_call.get(entry.id))
+                elif isinstance(entry, ToolResult):
+                    yield Found(row, entry.call_id if key in layout.calls else None)
 
 
-def _cut_to_fit(snippets: Snippets, row: Row, start: int, *, is_alone: bool) -> MessageInfo:
+def _present(snippets: Snippets, found: Found, most: int | None, start: int) -> MessageInfo:
+    message = snippets.message(found.row, most, start)
+    if found.call_id:
+        message["call_id"] = found.call_id
+    if found.subagent_id:
+        message["subagent_id"] = found.subagent_id
+    if found.row.is_error:
+        message["is_error"] = True
+    if found.edits and not (start or "truncated" in message):
+        message["edits"] = list(present_edits(snippets, found.edits, found.row.text))
+    return message
+
+
+def _cut_to_fit(snippets: Snippets, found: Found, start: int, *, is_alone: bool) -> MessageInfo:
     most = _CHARACTERS_ALONE if is_alone else _CHARACTERS_AMONG_OTHERS
     max_bytes = min(_CHARACTERS_ALONE + 500, list_bytes())
-    while size_of(message := snippets.message(row, most, start)) > max_bytes and most:
+    found = found._replace(edits=())  # A model would pay twice for what the text says.
+    while size_of(message := _present(snippets, found, most, start)) > max_bytes and most:
         most = most * 2 // 3  # A character can take six bytes.
     return message

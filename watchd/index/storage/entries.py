@@ -22,6 +22,10 @@ def identity_in(entry: TextEntry) -> int:
     return identity_of(type(entry).__name__, entry.id)
 
 
+def identity_of_call(result: ToolResult) -> int:
+    return identity_of(ToolCall.__name__, result.call_id)
+
+
 def identities_as_prose(entry_id: str) -> list[int]:
     """The identities that a message of each kind would have under that id."""
     return [identity_of(kind.__name__, entry_id) for kind in (Prompt, Message, Compaction)]

@@ -83,13 +83,20 @@ MIGRATIONS = (
     REPLACE INTO {layer}.prose_words (rowid, text)
     SELECT key, indexable(text) FROM {layer}.prose WHERE indexable(text) != text;
     """,
+    """
+    ALTER TABLE {layer}.sources ADD COLUMN notes BLOB;
+    ALTER TABLE {layer}.tools ADD COLUMN answers INTEGER;
+    ALTER TABLE {layer}.tools ADD COLUMN is_error INTEGER DEFAULT 0;
+    CREATE INDEX {layer}.subagents ON sources (parent_id) WHERE parent_id NOT NULL;
+    """,
 )
 #: How a file that lacks the second migration is read, since a sandbox cannot migrate it.
 _AS_MIGRATED = {
-    "sources": "*, 1 AS reading, NULL AS changed_at, NULL AS stamp FROM main.sources",
+    "sources": """*, 1 AS reading, NULL AS changed_at, NULL AS stamp, NULL AS notes
+                  FROM main.sources""",
     "prose": f"""*, {_WAS_KEPT.format(layer="main")} AS kept, NULL AS ordinal,
                  NULL AS first_identity FROM main.prose""",
-    "tools": "*, NULL AS ordinal, NULL AS checksum FROM main.tools",
+    "tools": "*, NULL AS ordinal, NULL AS checksum, NULL AS answers, 0 AS is_error FROM main.tools",
     "meta": "*, 0 AS needs_scouring FROM main.meta",
     "vacated": "*, NULL AS ordinal, NULL AS first_identity FROM main.prose WHERE 0",
 }
@@ -158,6 +165,8 @@ class Document(Struct):
     changed_at: float | None = None
     #: A checksum of what was read, by which an edit in place is noticed.
     stamp: int | None = None
+    #: Its failed turns, rewinds and links, as notes.py packs them.
+    notes: bytes | None = None
 
     def key(self, sequence: int) -> int:
         return self.id << SEQUENCE_BITS | sequence
@@ -190,6 +199,9 @@ class Row(NamedTuple):
     first_identity: int | None = None
     #: The CRC of a tool's text, which is not stored.
     checksum: int | None = None
+    #: For a tool's result, the identity of its call.
+    answers: int | None = None
+    is_error: bool = False
 
     @property
     def table(self) -> Table:
@@ -244,7 +256,9 @@ class Db(apsw.Connection):
 
     def tools(self, condition: str, *values: Any) -> list[Row]:
         """Their text is empty, since it has to be fetched from the transcript."""
-        columns = "at, identity, '', locator, is_call, 0, ordinal, NULL, checksum"
+        columns = (
+            "at, identity, '', locator, is_call, 0, ordinal, NULL, checksum, answers, is_error"
+        )
         rows = self.select(f"key, {columns}", Table.TOOLS, condition, *values)
         return [Row(key, Role.TOOL, *rest) for key, *rest in rows]
 

@@ -18,7 +18,17 @@ _MERGED_PAGES = 100
 _COLUMNS = {
     "vacated": ("key", "role", "at", "identity", "ordinal", "first_identity"),
     Table.PROSE: ("key", "role", "at", "identity", "ordinal", "first_identity", "kept", "text"),
-    Table.TOOLS: ("key", "is_call", "at", "identity", "ordinal", "checksum", "locator"),
+    Table.TOOLS: (
+        "key",
+        "is_call",
+        "at",
+        "identity",
+        "ordinal",
+        "checksum",
+        "answers",
+        "is_error",
+        "locator",
+    ),
 }
 _DOCUMENT_MARKS = ", ".join("?" * len(Document.__struct_fields__))
 _DOCUMENT_VALUES = f"sources ({schema.DOCUMENT_COLUMNS}) VALUES ({_DOCUMENT_MARKS})"

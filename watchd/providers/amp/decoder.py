@@ -16,6 +16,7 @@ _OUTCOMES = {
     "max_tokens": Outcome.COMPLETED,
     "refusal": Outcome.REFUSED,
 }
+_FAILED_RUNS = ("error", "cancelled", "rejected-by-user")
 _KNOWN_BLOCKS = ("text", "thinking", "redacted_thinking", "tool_use", "tool_result", "image")
 _INPUT_TOKENS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
 
@@ -75,9 +76,14 @@ class AmpDecoder(Decoder[Post]):
         was_stopped = bool(turn and turn.proposal)
         for block in post.of_type("tool_result"):
             call_id = text_of(block.get("toolUseID")) or post.id
-            self.turns.result(ToolResult(call_id, post.at, _output_of(block)))
+            self.turns.result(ToolResult(call_id, post.at, _output_of(block), _has_failed(block)))
         if turn and (was_stopped or post.stops_run):
             turn.proposal = Proposal(Outcome.INTERRUPTED, _NEXT_REPLY_SECONDS, inferred=True)
+
+
+def _has_failed(block: Json) -> bool:
+    run = block.get("run")
+    return dig(run, "status") in _FAILED_RUNS or dig(run, "result", "exitCode") not in (None, 0)
 
 
 def _output_of(block: Json) -> str:

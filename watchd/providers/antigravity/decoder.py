@@ -75,7 +75,8 @@ class AntigravityDecoder(Decoder[AgentStep]):
         turn = self.turns.current
         call = turn.pending.pop(next(iter(turn.pending))) if turn and turn.pending else None
         # Only noted, since output that comes after the answer does not take the answer back.
-        self.turns.note(ToolResult(step.id, step.at, step.text))
+        failed = step.kind is StepKind.ERROR or step.has_failed
+        self.turns.note(ToolResult(step.id, step.at, step.text, failed, call.id if call else None))
         is_daemon = call is not None and dig(call.input, "IsDaemon") in (True, "true")
         if (begun := _TASK_BEGUN.search(step.text)) and not is_daemon:
             command = call.summary if call else ""

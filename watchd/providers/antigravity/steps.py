@@ -40,6 +40,7 @@ class AgentStep(NamedTuple):
     #: Tokens in and out.
     usage: tuple[int, int] = (0, 0)
     id: str = ""
+    has_failed: bool = False
 
 
 def prompt_step(number: int | None, at: float | None, content: str, *, by_user: bool) -> AgentStep:

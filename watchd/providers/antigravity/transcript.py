@@ -1,5 +1,6 @@
 """``transcript_full.jsonl`` and its cut twin: a step to a line."""
 
+import re
 from typing import Any
 
 from watchd.model import parse_time
@@ -10,6 +11,7 @@ from watchd.providers.kit.mirrored.copies import JsonlCopy, Listing
 from watchd.tail.records import embedded_json
 from watchd.util.wire import Json
 
+_FAILED = re.compile(r"(?m)^\s*The command failed with exit code: -?[1-9]")
 _KINDS = {
     "SYSTEM_MESSAGE": StepKind.NOTICE,
     "ERROR_MESSAGE": StepKind.ERROR,
@@ -52,7 +54,8 @@ def _step_in(line: Json) -> AgentStep | None:
         return None
     if kind in _KINDS or source in ("MODEL", "USER_EXPLICIT"):
         text = content or string_at(line, "error")
-        return AgentStep(_KINDS.get(kind, StepKind.OUTPUT), number, at, text)
+        failed = line.get("status") == "ERROR" or _FAILED.search(text, 0, 200) is not None
+        return AgentStep(_KINDS.get(kind, StepKind.OUTPUT), number, at, text, has_failed=failed)
     return AgentStep(StepKind.UNKNOWN, number, at, kind or "(no type)")
 
 

@@ -37,6 +37,7 @@ _SKILL = "Base directory for this skill:"
 _STOP_EVENTS = ("Stop", "SubagentStop")
 _REJECTION = re.compile(r"(?s)The user doesn't want to proceed .{,300}? the user said:\n(.+)")
 _OUTPUT_TAGS = re.compile(r"</?(?:bash|local-command)-std(?:out|err)>")
+_FAILED_COMMAND = "<local-command-stderr>"
 _NO_REPLY = ("No response requested.", "(no content)")
 _LATE_SECONDS = 60.0  # How long after its time an attachment may be written.
 _DEEPEST = 8
@@ -102,7 +103,7 @@ def in_user(record: Record, kind: UserKind, record_id: str, at: float | None) ->
     texts = record.texts
     if kind is UserKind.RESULTS:
         if typed := _typed_into_dialog(record):
-            yield Prompt(record_id, at, typed)
+            yield Prompt(record_id, at, typed, is_typed=True)
         if rest := [text for text in texts if text != typed]:
             yield ToolResult(f"{record_id}/note", at, "\n".join(rest))
     elif kind is UserKind.NOTE:
@@ -115,14 +116,15 @@ def in_user(record: Record, kind: UserKind, record_id: str, at: float | None) ->
         if context := "\n".join(filter(None, (records.split_context(x)[0] for x in texts))):
             yield ToolResult(f"{record_id}/context", at, context)
         if kind is UserKind.ECHO or _OUTPUT_TAGS.match(texts[0]):
-            yield from in_echo(texts[0].lstrip(), record_id, at)
+            yield from in_echo(record, texts[0].lstrip(), record_id, at)
 
 
-def in_echo(text: str, record_id: str, at: float | None) -> Found:
+def in_echo(record: Record, text: str, record_id: str, at: float | None) -> Found:
     """A command that the user ran is shown as a call and its result."""
     call_id = f"{record_id}/command"
     if _OUTPUT_TAGS.match(text):
-        yield ToolResult(call_id, at, _OUTPUT_TAGS.sub("\n", text).strip())
+        output, failed = _OUTPUT_TAGS.sub("\n", text).strip(), text.startswith(_FAILED_COMMAND)
+        yield ToolResult(call_id, at, output, failed, answers=f"{record.parent_uuid}/command")
     elif text.startswith("<bash-input>"):
         yield ToolCall(call_id, at, "Bash", {"command": records.tag_text(text, "bash-input")})
     elif arguments := records.tag_text(text, "command-args"):

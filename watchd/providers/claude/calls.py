@@ -33,7 +33,15 @@ def call_in(block: dict[str, Any], at: float | None) -> ToolCall:
 
 
 def result_in(block: dict[str, Any], at: float | None) -> ToolResult:
-    return ToolResult(str(block.get("tool_use_id")), at, text_of(block.get("content")))
+    call_id, text = str(block.get("tool_use_id")), text_of(block.get("content"))
+    return ToolResult(call_id, at, text, bool(block.get("is_error")))
+
+
+def subagent_in(record: Record) -> str | None:
+    """The session of the subagent that a result's call gave work to."""
+    outcome = record.outcome
+    agent_id = outcome.status != "teammate_spawned" and (outcome.agentId or outcome.resumedAgentId)
+    return f"agent-{agent_id}" if agent_id else None
 
 
 def note_call(turn: Turn, call: ToolCall, record: Record) -> None:
@@ -58,10 +66,8 @@ def note_effects(turn: Turn, call: ToolCall, record: Record, block: dict[str, An
         turn.edited += edit[0]
     elif str(outcome.runId).startswith(WORKFLOW_RUN):
         turn.subagents.append(str(outcome.runId))
-    elif outcome.status != "teammate_spawned" and (
-        agent_id := outcome.agentId or outcome.resumedAgentId
-    ):
-        turn.subagents.append(f"agent-{agent_id}")
+    elif subagent := subagent_in(record):
+        turn.subagents.append(subagent)
 
 
 def _was_denied(record: Record, text: str) -> bool:

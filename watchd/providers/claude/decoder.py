@@ -4,12 +4,13 @@ from typing import Any
 
 import msgspec
 
-from watchd.model import Compaction, Message, Outcome, Prompt, Unknown, clip, parse_time
+from watchd.model import Compaction, Delegation, Message, Outcome, Prompt, Unknown, clip, parse_time
 from watchd.providers.claude import asides, calls, jobs, records
 from watchd.providers.claude.endings import Endings
 from watchd.providers.claude.prompt_queue import PromptQueue
 from watchd.providers.claude.records import NOTIFICATION, Record, UserKind, kind_of
 from watchd.providers.claude.starts import Starts
+from watchd.providers.kit.branches import RecordTree
 from watchd.providers.kit.decoding import Decoder, dig, text_of
 from watchd.providers.turns import Evidence
 
@@ -31,6 +32,7 @@ class ClaudeDecoder(Decoder[Record]):
         self._endings = Endings(self.turns, self._jobs)
         self._starts = Starts(self.turns, self._jobs, self._queue, self._endings)
         self._attachments = asides.Attachments()
+        self._tree = RecordTree()
 
     @staticmethod
     def parse(data: bytes) -> Record:
@@ -62,8 +64,12 @@ class ClaudeDecoder(Decoder[Record]):
             if record.type in records.CONVERSATION:
                 self.in_head = False
                 self._learn(parent_id=self._starts.is_subagent and record.session_id)
+        if record.uuid and (self._starts.is_subagent or not record.is_sidechain):
+            self._note_place(record, record.uuid)
         if not self._is_own(record):
-            if not record.forked_from:
+            if record.forked_from:
+                self._learn(forked_from=dig(record.forked_from, "sessionId"))
+            else:
                 self.record_id = record.uuid or f"@{offset}"
                 self._note_asides(asides.in_sidechain(record, self.record_id, at), at)
             return
@@ -99,6 +105,13 @@ class ClaudeDecoder(Decoder[Record]):
                 self._learn(name=record.custom_title)
             case other if other not in records.BOOKKEEPING:
                 self.turns.note(Unknown(other))
+
+    def _note_place(self, record: Record, uuid: str) -> None:
+        if record.type == "user" and kind_of(record) is UserKind.PROMPT:
+            is_first = not record.parent_uuid and dig(record.turn_position, "turnIndex") == 1
+            self._note_rewind(self._tree.note_prompt(uuid, record.parent_uuid, is_first=is_first))
+        else:
+            self._tree.note_record(uuid, record.parent_uuid)
 
     def _note_asides(self, found: asides.Found, at: float | None) -> None:
         """Skips those of a turn that seems copied. A record that is fetched alone has no time."""
@@ -137,6 +150,8 @@ class ClaudeDecoder(Decoder[Record]):
         if turn and turn is self._starts.copied and not call:  # The lines between were not read.
             self.turns.conclude(Evidence.NEXT_PROMPT)
         self.turns.result(result)
+        if subagent := calls.subagent_in(record):
+            self.turns.note(Delegation(call_id, subagent))
         self._jobs.note_result(record, call_id, call, text, at)
         if turn and call:
             calls.note_effects(turn, call, record, block)
@@ -148,6 +163,8 @@ class ClaudeDecoder(Decoder[Record]):
     def _assistant(self, record: Record, record_id: str, at: float | None) -> None:
         body = record.message or records.Body()
         if record.request_session_id not in (None, record.session_id):
+            if not self._starts.is_subagent:
+                self._learn(forked_from=record.request_session_id)
             self._starts.note_copied_reply(record, record_id, at)
             for block in record.blocks_of("tool_use"):
                 self.turns.call(calls.call_in(block, at))
@@ -192,7 +209,9 @@ class ClaudeDecoder(Decoder[Record]):
                 self._endings.end_if_stopped()
             case "local_command":
                 self._starts.note_output(record, text_of(record.content), record_id, at)
-                self._note_asides(asides.in_echo(text_of(record.content), record_id, at), at)
+                self._note_asides(
+                    asides.in_echo(record, text_of(record.content), record_id, at), at
+                )
             case None:
                 self._note_asides(asides.in_hook_report(record, record_id, at), at)
             case "informational" if record.prompt_submit_ending:

@@ -9,18 +9,23 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from watchd.model import Details, Entry, ToolResult
+from watchd.model import Details, Entry, Prompt, ToolResult
 from watchd.providers.claude.decoder import ClaudeDecoder
+from watchd.providers.claude.layout import meta_file_of
+from watchd.providers.claude.notifications import readable
 from watchd.providers.claude.records import Record
 from watchd.providers.kit.decoding import text_of
+from watchd.providers.kit.file_provider import json_in
+from watchd.providers.kit.json_fields import string_at
 from watchd.providers.kit.jsonl import JsonlReader
 from watchd.providers.reading import Located
 from watchd.tail.chain import Part
 from watchd.tail.marks import Gap
 from watchd.tail.records import embedded_json, scrub
 
+_SIDE_QUESTION = "agent-aside_question"
 #: The files of side requests, such as `/btw`, which begin with a copy of their parent's records.
-_SIDE_REQUESTS = ("agent-aside_question", "agent-acompact", "agent-aprompt_suggestion")
+_SIDE_REQUESTS = (_SIDE_QUESTION, "agent-acompact", "agent-aprompt_suggestion")
 _SAVED_TO = re.compile(r"saved to:? [^\n]*/([\w-]+)/tool-results/(\w[\w.-]*\w)")
 _PREVIEW = re.compile(r"\nPreview \(first .*(?=</persisted-output>)", re.DOTALL)
 _NOTICE_CHARACTERS = 1000
@@ -28,7 +33,18 @@ _MOST_OUTPUT_BYTES = 16 << 20
 
 
 class ClaudeReader(JsonlReader[Record]):
-    """Adds tool output that was saved to a file, and leaves out what a side request copied."""
+    """Adds tool output that was saved to a file, and leaves out what a side request copied.
+
+    It also puts notifications into plain words.
+    """
+
+    @property
+    def details(self) -> Details:
+        """Its parent's file names a subagent only in the result of the call that started it."""
+        if "/subagents/" not in self._path:
+            return super().details
+        call_id = string_at(json_in(meta_file_of(self._path)), "toolUseId")
+        return replace(super().details, started_by=call_id or None)
 
     def scan(self) -> tuple[list[Located], bool]:
         located, more = super().scan()
@@ -39,6 +55,8 @@ class ClaudeReader(JsonlReader[Record]):
                 located[index] = record._replace(entries=details)
             elif any(_notice_in(x) for x in record.entries if type(x) is ToolResult):
                 located[index] = record._replace(entries=self._complete(record.entries))
+            elif Prompt in map(type, record.entries):
+                located[index] = record._replace(entries=list(map(self._as_shown, record.entries)))
         return located, more
 
     def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
@@ -64,6 +82,13 @@ class ClaudeReader(JsonlReader[Record]):
                     located, more = parent.scan()
                     ids.update(x.record_id for x in located if not x.record_id.startswith("@"))
         return frozenset(ids - {""})
+
+    def _as_shown(self, entry: Entry) -> Entry:
+        if not isinstance(entry, Prompt):
+            return entry
+        if entry.by_user:
+            return replace(entry, is_typed=True) if _SIDE_QUESTION in self._path else entry
+        return replace(entry, text=readable(entry.text))
 
     def _complete(self, entries: Sequence[Entry]) -> list[Entry]:
         return [self._whole(x) if isinstance(x, ToolResult) else x for x in entries]

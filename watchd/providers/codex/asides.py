@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from watchd.model import Prompt, ToolCall, ToolResult
+from watchd.providers.codex.effects import shows_failure
 from watchd.providers.codex.records import Payload, ThreadItem
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.json_fields import objects_at
@@ -46,7 +47,9 @@ class Asides:
                 yield Prompt(here, at, text_of(item.content), by_user=False)
             case "function_call_output" if turn := self._turns.current:
                 if (call := turn.pending.get(str(item.call_id))) and call.asks:
-                    yield Prompt(here, at, _typed_answers(call, text_of(item.output)))
+                    yield Prompt(
+                        here, at, _typed_answers(call, text_of(item.output)), is_typed=True
+                    )
 
     def in_event(self, event: Payload, here: str, at: float | None) -> Found:
         item = event.item if isinstance(event.item, ThreadItem) else None
@@ -65,7 +68,7 @@ class Asides:
             return
         if found := _SHELL.match(text):
             yield ToolCall(here, at, "shell", {"command": found[1].strip()})
-            yield ToolResult(here, at, found[2].strip())
+            yield ToolResult(here, at, output := found[2].strip(), shows_failure(output))
         elif found := _GOAL.match(text):
             self._objective = ""
             yield from self._goal(text_of(embedded_json(found[1])), here, at)

@@ -5,6 +5,7 @@ import re
 
 from watchd.model import ToolCall
 from watchd.providers.codex.records import Payload
+from watchd.providers.diffs import Edit, patches_in
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.tail.records import embedded_json
 from watchd.util.call_text import call_text
@@ -47,6 +48,12 @@ def commands_in(script: str) -> list[str]:
     """The shell commands that it spells out."""
     literals = _COMMAND.findall(script)
     return [_unquoted(each) for each in literals if not (each[0] == "`" and "${" in each)]
+
+
+def patches_in_script(script: str) -> list[Edit]:
+    if "apply_patch" not in tools_in(script):
+        return []
+    return [each for text in _STRINGS.findall(script) for each in patches_in(_unquoted(text))]
 
 
 def runs_every_command(script: str) -> bool:

@@ -5,7 +5,8 @@ import re
 from watchd.model import Compaction, Failure, Message, Outcome, Prompt, ToolResult, Unknown, Usage
 from watchd.providers.codex import asides, calls, errors, jobs, records
 from watchd.providers.codex.actions import CodexTurns
-from watchd.providers.codex.effects import EffectTracker
+from watchd.providers.codex.course import Course
+from watchd.providers.codex.effects import EffectTracker, shows_failure
 from watchd.providers.codex.origins import CopiedHistory, Origins, Review, follows_turn, trigger_of
 from watchd.providers.codex.records import BareLine, Payload, RolloutLine, ThreadItem
 from watchd.providers.kit.decoding import Decoder, count_of, dig, parse_version, text_of
@@ -45,6 +46,9 @@ class CodexDecoder(Decoder[RolloutLine]):
         self._states_errors = False
         self._jobs, self._effects = jobs.CodexJobs(self.turns), EffectTracker()
         self._origins, self._asides = Origins(self.turns), asides.Asides(self.turns)
+        self._course = Course(self.turns)
+        self._part: int | None = None
+        self._ordinal: object = None
 
     def starts_turn(self, record: RolloutLine) -> bool:
         if record.payload is None:
@@ -60,7 +64,10 @@ class CodexDecoder(Decoder[RolloutLine]):
 
     def _decode(self, record: RolloutLine, at: float | None, part: int, offset: int) -> None:
         self._here, self._at = f"@{part}:{offset}", at
-        self.record_id = self._here
+        self.record_id, self._ordinal = self._here, record.ordinal
+        if record.type == "session_meta" and self._part not in (None, part):
+            self._course.note_next_file(record.ordinal)
+        self._part = part
         self._origins.note_line(record.ordinal)
         payload, bare = record.payload or Payload(), isinstance(record, BareLine)
         if self.in_head and not self._bare and record.type == "session_meta":
@@ -96,7 +103,8 @@ class CodexDecoder(Decoder[RolloutLine]):
             cwd=meta.cwd,
             branch=dig(meta.git, "branch"),
             version=meta.cli_version,
-            parent_id=records.parent_of(meta),
+            parent_id=(parent_id := records.parent_of(meta)),
+            forked_from=not parent_id and meta.forked_from_id,
         )
 
     def _event(self, event: Payload) -> None:
@@ -121,6 +129,10 @@ class CodexDecoder(Decoder[RolloutLine]):
                 self.turns.end_job(str(event.process_id))
             case "patch_apply_end" if event.success and self.turns.current:
                 self._effects.note_patch(self.turns.current, event.changes)
+            case "thread_rolled_back":
+                self._course.note_rollback(event)
+            case "collab_agent_spawn_end":
+                self._course.note_spawn(event.call_id, event.new_thread_id)
             case "thread_goal_updated":
                 self._jobs.note_goal(event.goal, self._at)
             case "entered_review_mode" if event.turn_id or self._release >= _MARKS_TURNS:
@@ -189,6 +201,7 @@ class CodexDecoder(Decoder[RolloutLine]):
                 self._origins.exit_review(turn_id, item.review_output)
             case _:
                 self._jobs.note_item(item, self._at)
+                self._course.note_item(item)
                 self.turns.note_item(item, self._at)
                 if self.turns.current:
                     self._effects.note_item(self.turns.current, item)
@@ -201,6 +214,8 @@ class CodexDecoder(Decoder[RolloutLine]):
             self._start(turn_id, marked=self._release >= _MARKS_TURNS)
         self._working_turn().tentative = self._origins.may_be_aborted
         text = asides.split_context(text)[1]
+        if not self._prompted:
+            self._course.note_prompt(prompt_id, self._ordinal)
         self._unquoted, self._prompted = False, True
         self.turns.prompt(Prompt(prompt_id, self._at, text, by_user))
 
@@ -252,12 +267,13 @@ class CodexDecoder(Decoder[RolloutLine]):
         self._jobs.note_output(text, call, self._at)
         if item.name == "goal_objective" and self.turns.running:
             self._jobs.note_objective(text, self._at)
+        failed = self._course.has_failed(call_id) or shows_failure(text)
         if text.startswith('{"output":'):  # Older versions wrap it, with the exit code.
             text = text_of(dig(embedded_json(text), "output")) or text
         if call and self.turns.current:
             self.turns.note_output(call, text)
             self._effects.note_output(self.turns.current, text, call, self.details.cwd)
-        self.turns.result(ToolResult(call_id, self._at, asides.unescape(text)))
+        self.turns.result(ToolResult(call_id, self._at, asides.unescape(text), failed))
         self._unquoted = False
 
     def _bare_message(self, role: object, text: str) -> None:

@@ -8,6 +8,7 @@ from watchd.providers.codex import calls
 from watchd.providers.codex.records import ThreadItem
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.turns import Turn
+from watchd.tail.records import embedded_json
 
 _REASONS = (
     r"(?:\w+ failed[^\n]{0,300}?Rejected\(|approval policy is |approval request failed"
@@ -17,6 +18,13 @@ _REASONS = (
 )
 _DENIED = re.compile(_REASONS)
 _DENIED_IN_SCRIPT = re.compile(rf"^Script error:\n(?:Error: )?{_REASONS}", re.MULTILINE)
+_FAILED = re.compile(
+    r"(?:(?:Chunk ID|Wall time): .*\n)*(?:Exit code:|Process exited with code) -?[1-9]"
+    r"|(?:Wall time: .*\n)?aborted(?: by user|$)|Script (?:failed|terminated)"
+    r"|(?:\w+_\w+|apply_patch verification) failed|failed (?:to parse function|in sandbox)"
+    r"|unsupported (?:custom tool )?call|execution error: |tool call error: "
+)
+_FAILED_IN_SCRIPT = re.compile(r'(?m)^\{"chunk_id":[^{}\n]{0,100}"exit_code":-?[1-9]')
 _IN_PATCH = re.compile(r"\*\*\* (?:Add File|Update File|Move to): ([^\n\\]+)")
 _PATCHED = re.compile(r"^Success\. Updated the following files:\n((?:[AMD] .+\n?)+)", re.MULTILINE)
 
@@ -58,6 +66,15 @@ class EffectTracker:
     def _deny(self, turn: Turn, denial: Denial) -> None:
         self._stated_denial = True
         turn.denied.append(denial)
+
+
+def shows_failure(output: str) -> bool:
+    """Codex keeps no flag with an output. It says so in the lines that it puts first."""
+    if output.startswith('{"output":'):
+        return dig(embedded_json(output), "metadata", "exit_code") not in (None, 0)
+    if output.startswith("Script completed"):
+        return _FAILED_IN_SCRIPT.search(output) is not None
+    return bool(_FAILED.match(output) or _DENIED.match(output))
 
 
 def _denial_in(output: str, call: ToolCall) -> Denial | None:

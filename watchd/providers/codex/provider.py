@@ -8,13 +8,14 @@ from contextlib import suppress
 from functools import lru_cache
 from zlib import crc32
 
-from watchd.model import Details
-from watchd.providers.codex import records
+from watchd.model import Details, ToolCall
+from watchd.providers.codex import calls, records
 from watchd.providers.codex.decoder import CodexDecoder
 from watchd.providers.codex.export import CodexFiles
 from watchd.providers.codex.live.liveness import CodexLiveness
 from watchd.providers.codex.live.permissions import CodexPermissions
 from watchd.providers.codex.live.queue import CodexDelivery
+from watchd.providers.diffs import Edit
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.file_provider import FileIndexing, FileProvider, leading_records
 from watchd.providers.resuming import Resuming
@@ -90,6 +91,10 @@ class Codex(FileProvider):
 class _CodexIndexing(FileIndexing):
     memory_in_root = "AGENTS.md", "AGENTS.override.md", "memory/*.md", "memories/*.md"
     memory_in_directory = "AGENTS.md", "AGENTS.override.md", "memory/*.md"
+
+    def edits_in(self, call: ToolCall) -> list[Edit]:
+        script = calls.script_of(call)
+        return calls.patches_in_script(script) if script else super().edits_in(call)
 
     def names(self) -> Mapping[str, str]:
         index = os.path.join(self.provider.root, "session_index.jsonl")

@@ -83,6 +83,8 @@ class Payload(Struct):
     codex_error_info: Any = None
     info: Any = None
     rate_limits: Any = None
+    num_turns: Any = None
+    new_thread_id: Any = None
     process_id: Any = None
     goal: Any = None
     success: Any = None

@@ -32,6 +32,8 @@ _SHELL_NOTE = re.compile(
     r"^<(?:command [^<>]*?)?(?:shellId|id): ([^\s<>]+)([^<>]*)>\s*\Z", re.MULTILINE
 )
 _SHELL_GOES_ON = re.compile(r"started in|is still running|moved to background")
+_SHELL_FAILED = re.compile(r"(?m)^<[^<>]*exit code -?[1-9][0-9]*>\s*\Z")
+_FORKED_FROM = re.compile(r"(?s)Forked from .*?\(([0-9a-f-]{36})\) as ")
 _NOTE_CHARACTERS = 2000
 
 
@@ -161,6 +163,8 @@ class CopilotDecoder(ObjectDecoder):
                 self.turns.left = True
             case "session.context_changed":
                 self._learn_directory(data)
+            case "session.info" if origin := _FORKED_FROM.match(string_at(data, "message")):
+                self._learn(forked_from=origin[1])
             case "session.model_change":
                 self._learn(model=data.get("newModel"))
             case "session.mode_changed":
@@ -237,7 +241,10 @@ class CopilotDecoder(ObjectDecoder):
             turn.denied.append(Denial(call.name, call.summary or call.name))
         if not self.subagent and (note := _SHELL_NOTE.search(text[-_NOTE_CHARACTERS:])):
             self._note_shell(f"shell {note[1]}", call, goes_on=bool(_SHELL_GOES_ON.search(note[0])))
-        self.turns.result(ToolResult(call_id, self._at, text))
+        failed = data.get("success") is False or bool(
+            _SHELL_FAILED.search(text[-_NOTE_CHARACTERS:])
+        )
+        self.turns.result(ToolResult(call_id, self._at, text, failed))
         settle_edit(self.turns.current, call_id, succeeded=data.get("success") is True)
 
     def _note_shell(self, job_id: str, call: ToolCall | None, *, goes_on: bool) -> None:

@@ -89,7 +89,8 @@ class _Scan:
         unique = key if UUID.fullmatch(key) else uuid5(NAMESPACE_URL, ascii((self._parent_id, key)))
         if (session_id := f"{PREFIX}{unique}") not in self.found:
             title = string_at(data, "agentDescription") or None
-            details = Details(title=title, cwd=self._cwd, parent_id=self._parent_id)
+            call_id = string_at(data, "toolCallId") or string_at(data, "parentToolCallId") or None
+            details = Details(title, cwd=self._cwd, parent_id=self._parent_id, started_by=call_id)
             is_awaited = data.get("executionMode") != "background" and not data.get("parentId")
             self.found[session_id] = Subagent(self._parent_id, key, details, is_awaited, line.start)
         return session_id

@@ -128,7 +128,8 @@ class Chat:
         result = block.get("result", block.get("content")) or ""
         text = text_of(result) or (msgspec.json.encode(result).decode() if result else "")
         key = self._call_ids.pop(theirs, None) or self._next_id(ToolResult)
-        self._results.append(ToolResult(key, None, text))
+        failed = bool(block.get("isError") or block.get("is_error"))
+        self._results.append(ToolResult(key, None, text, failed))
 
     def _next_id(self, kind: type) -> str:
         self._ranks[kind] += 1

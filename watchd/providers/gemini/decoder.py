@@ -9,6 +9,7 @@ import re
 from watchd.model import (
     SLOW_NEXT_TURN_SECONDS,
     Compaction,
+    Delegation,
     Denial,
     Message,
     Outcome,
@@ -18,6 +19,7 @@ from watchd.model import (
     Usage,
 )
 from watchd.providers.gemini import records
+from watchd.providers.kit.branches import Branches
 from watchd.providers.kit.decoding import ObjectDecoder, count_of, dig, text_of
 from watchd.providers.kit.edits import expect_edit, settle_edit
 from watchd.providers.kit.json_fields import call_summary, object_at, objects_at, string_at
@@ -56,6 +58,7 @@ class GeminiDecoder(ObjectDecoder):
         self._compacting = False
         #: The last prompt as it was shown, and the warning that has come since.
         self._shown = self._warning = ""
+        self._branches = Branches()
 
     def starts_turn(self, record: Json) -> bool:
         return not self._is_subagent and records.is_typed(record)
@@ -79,7 +82,9 @@ class GeminiDecoder(ObjectDecoder):
         if "$set" in edit or "sessionId" in edit:
             self._decode_header(object_at(edit, "$set") or edit)
         elif "$rewindTo" in edit:
-            self._remove([edit["$rewindTo"]])
+            if (first := string_at(edit, "$rewindTo")) != self._unanswered:
+                self._note_rewind(self._branches.drop_from(first))
+            self._remove([first])
         elif "$patch" in edit:
             self._calls_come_late = False
             self._remove(dig(edit, "$patch", "removeIds"))
@@ -127,7 +132,8 @@ class GeminiDecoder(ObjectDecoder):
             self._unanswered = key
             for number, response in enumerate(responses):
                 call_id = string_at(response, "id") or f"{key}:{number}"
-                self._add_result(call_id, at, records.output_of(response))
+                failed = bool(dig(response, "response", "error"))
+                self._add_result(ToolResult(call_id, at, records.output_of(response), failed))
         elif dig(self._previous, "$set", "sessionId"):
             self._undecided = message, key
         else:
@@ -156,6 +162,7 @@ class GeminiDecoder(ObjectDecoder):
             self.turns.expect_prompt()
         if opens or not self.turns.current:
             self._start(key, at)
+            self._branches.begin(key)
         self.turns.queued, self._shown, self._warning = 0, shown, ""
         self._unanswered, self._reply_id, self._prompted_at = key, "", at or 0.0
         is_task = self._is_subagent and len(self._seen) == 1
@@ -212,7 +219,10 @@ class GeminiDecoder(ObjectDecoder):
                 expect_edit(self.turns.current, made)
         if not finished:
             return
+        failed = call.get("status") in ("error", "cancelled")
         settle_edit(self.turns.current, call_id, succeeded=call.get("status") == "success")
+        if (subagent := string_at(call, "agentId")) and self._is_first("subagent", call_id):
+            self.turns.note(Delegation(call_id, subagent))
         responses = records.responses_in(call, "result")
         own = [each for each in responses if each.get("id") in (None, call_id)] or responses
         text = "\n".join(map(records.output_of, own)) or text_of(call.get("resultDisplay"))
@@ -220,16 +230,16 @@ class GeminiDecoder(ObjectDecoder):
         is_denied = call.get("status") != "success" and _DENIED.match(text)
         if turn and joins and is_denied and self._is_first("denial", call_id):
             turn.denied.append(Denial(name, call_summary(given) or name))
-        self._add_result(call_id, self.time_of(call) or at, text, joins=joins)
+        self._add_result(ToolResult(call_id, self.time_of(call) or at, text, failed), joins=joins)
         if turn and joins and name == "complete_task" and call.get("status") == "success":
             turn.answer = string_at(given, "result") or turn.answer
             self.turns.end(Outcome.COMPLETED, self.time_of(call) or at)
 
-    def _add_result(self, call_id: str, at: float | None, text: str, *, joins: bool = True) -> None:
+    def _add_result(self, result: ToolResult, *, joins: bool = True) -> None:
         """Each is written twice: in its call, and as the model's next input."""
-        if self._is_first("result", call_id):
+        if self._is_first("result", result.id):
             report = self.turns.result if joins else self.turns.note
-            report(ToolResult(call_id, at, text))
+            report(result)
 
     def _decode_notice(self, kind: str, text: str, at: float | None) -> None:
         if (turn := self.turns.current) is None:

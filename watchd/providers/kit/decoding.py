@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
-from watchd.model import Aside, Details, Entry, ToolResult, Unknown, Usage, parse_time
+from watchd.model import Aside, Details, Entry, Rewind, ToolResult, Unknown, Usage, parse_time
 from watchd.providers.turns import Turns
 from watchd.util.wire import Json
 
@@ -16,7 +16,7 @@ R = TypeVar("R")
 
 #: Raise it when the decoders yield other text or roles from the same records. Every index then
 #: reads its sessions again.
-READING = 3
+READING = 4
 
 parse_object = msgspec.json.Decoder(Json).decode
 
@@ -71,6 +71,10 @@ class Decoder(ABC, Generic[R]):
                 self.details = msgspec.structs.replace(self.details, **{name: value})
         if self.details is not known:
             self.turns.note(self.details)
+
+    def _note_rewind(self, rewind: Rewind | None) -> None:
+        if rewind:
+            self.turns.note(rewind)
 
     def _note_unknown(self, kind: str) -> None:
         self.turns.note(Unknown(kind))

@@ -8,7 +8,18 @@ from typing import get_args
 
 import msgspec
 
-from watchd.model import Compaction, Details, Message, Prompt, ToolCall, ToolResult, Usage
+from watchd.model import (
+    Compaction,
+    Delegation,
+    Details,
+    Message,
+    Outcome,
+    Prompt,
+    ToolCall,
+    ToolResult,
+    TurnEnd,
+    Usage,
+)
 from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import Decoder, parse_object
 from watchd.providers.kit.file_provider import FileProvider
@@ -17,7 +28,9 @@ from watchd.util.wire import render
 
 TRANSCRIBED = "transcribed:"
 
-Record = Details | Prompt | Message | ToolCall | ToolResult | Compaction | Usage
+Record = (
+    Details | Prompt | Message | ToolCall | ToolResult | Compaction | Usage | TurnEnd | Delegation
+)
 
 _KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in get_args(Record)}
 
@@ -54,9 +67,14 @@ class PortableTranscript(FileProvider):
 def transcription_of(provider: Provider, session_id: str) -> Iterator[bytes]:
     """The session in this form. It has no title, so that a later save only appends. Blocks."""
     details = provider.details(session_id)
-    yield _line(Details(cwd=details.cwd, parent_id=details.parent_id))
+    yield _line(
+        Details(cwd=details.cwd, parent_id=details.parent_id, forked_from=details.forked_from)
+    )
     for entry in entries_in(provider.reader(session_id)):
-        if isinstance(entry, Record) and not isinstance(entry, Details):
+        if isinstance(entry, TurnEnd):
+            if entry.outcome is not Outcome.COMPLETED:
+                yield _line(TurnEnd(entry.id, entry.at, None, entry.outcome, failure=entry.failure))
+        elif isinstance(entry, Record) and not isinstance(entry, Details):
             yield _line(entry)
 
 

@@ -91,6 +91,8 @@ class OpenCodeDecoder(Decoder[Record]):
     def _close(self, close: Close, turn: Turn) -> None:
         for entry in close.results:
             self.turns.result(entry)
+        for delegation in close.delegations:
+            self.turns.note(delegation)
         for call_id, succeeded in close.finished_calls:
             settle_edit(turn, call_id, succeeded=succeeded)
         for job_id, job in close.jobs.items() if not self._is_headless else ():

@@ -11,6 +11,7 @@ from watchd import model
 from watchd.model import (
     Aside,
     Compaction,
+    Delegation,
     Job,
     JobKind,
     Prompt,
@@ -69,6 +70,7 @@ class Close(NamedTuple):
     declined: bool = False
     #: By id, the commands and subagents that its calls have left running.
     jobs: Mapping[str, Job] = {}
+    delegations: Sequence[Delegation] = ()
 
 
 class Idle(NamedTuple):
@@ -154,7 +156,8 @@ def asides_of(row: MessageRow) -> Iterator[Item[Record]]:
         return
     yield Item(row.id, Aside(ToolCall(row.id, row.at, row.kind, given, "")))
     if text:
-        yield Item(f"{row.id}:end", Aside(ToolResult(row.id, row.at, text)))
+        failed = dig(row.data, "exit") not in (None, 0)
+        yield Item(f"{row.id}:end", Aside(ToolResult(row.id, row.at, text, failed)))
 
 
 def _prompt_in(row: MessageRow, data: Json) -> Prompt | Compacting:
@@ -171,7 +174,7 @@ def _prompt_in(row: MessageRow, data: Json) -> Prompt | Compacting:
         for part in own or parts
     ]
     added = [part.get("text") for part in parts if own and part.get("synthetic")]
-    return PromptWithFiles(row.id, row.at, text_of(texts), bool(own), text_of(added))
+    return PromptWithFiles(row.id, row.at, text_of(texts), bool(own), attached=text_of(added))
 
 
 def _reply_items(row: MessageRow, data: Json, *, over: bool) -> Iterator[Item[Record]]:
@@ -226,7 +229,7 @@ def _close_of(
 ) -> Close:
     errors = [message_of(dig(part, "state", "error")) for _, part in calls]
     results = [
-        ToolResult(call.id, at or call.at, error or _output_of(part))
+        ToolResult(call.id, at or call.at, error or _output_of(part), _has_failed(part))
         for (call, part), error in zip(calls, errors, strict=True)
     ]
     statuses = [(call.id, dig(part, "state", "status")) for call, part in calls]
@@ -246,7 +249,21 @@ def _close_of(
         has_calls=any(not dig(part, "metadata", "providerExecuted") for _, part in calls),
         declined=any(_is_declined(dig(part, "state", "error")) for _, part in calls),
         jobs=dict(filter(None, (_job_of(call, part) for call, part in calls))),
+        delegations=[
+            Delegation(call.id, child) for call, part in calls if (child := _child_of(part))
+        ],
     )
+
+
+def _has_failed(part: Json) -> bool:
+    """A command that exits with an error is a call that has completed."""
+    state = part.get("state")
+    return dig(state, "status") == "error" or dig(state, "metadata", "exit") not in (None, 0)
+
+
+def _child_of(part: Json) -> str:
+    about = dig(part, "state", "metadata")
+    return text_of(dig(about, "sessionID") or dig(about, "sessionId"))
 
 
 def _is_declined(error: object) -> bool:

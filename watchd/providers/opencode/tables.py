@@ -155,6 +155,7 @@ def _details_in(row: Mapping[str, object]) -> Details:
         model=text_of(dig(embedded_json(text(row.get("model"))), "id")) or None,
         version=text(row.get("version")) or None,
         parent_id=text(row.get("parent_id")) or None,
+        forked_from=text(row.get("fork_session_id")) or None,
     )
 
 

@@ -1,5 +1,6 @@
 """Pi's records to entries. specs/pi.md gives the format."""
 
+import os
 import re
 
 from watchd.model import (
@@ -12,6 +13,7 @@ from watchd.model import (
     ToolCall,
     ToolResult,
 )
+from watchd.providers.kit.branches import RecordTree
 from watchd.providers.kit.decoding import ObjectDecoder, count_of, text_of
 from watchd.providers.kit.edits import expect_edit, settle_edit
 from watchd.providers.kit.json_fields import call_summary, object_at, objects_at, string_at
@@ -37,6 +39,7 @@ class PiDecoder(ObjectDecoder):
         #: Whatever is older was copied from the session that this is a fork of.
         self._forked_at = 0.0
         self._stepped_at = 0.0
+        self._tree = RecordTree()
 
     def starts_turn(self, record: Json) -> bool:
         """Not one that had to wait, since that may have joined a turn."""
@@ -49,13 +52,15 @@ class PiDecoder(ObjectDecoder):
 
     def _decode(self, record: Json, at: float | None, part: int, offset: int) -> None:
         self.record_id, self.in_head = string_at(record, "id") or f"@{offset}", False
+        self._note_place(record)
         if at and at < self._forked_at:
             return
         match kind := string_at(record, "type"):
             case "session":
                 self._learn(cwd=record.get("cwd"))
-                if at and (record.get("parentSession") or record.get("branchedFrom")):
+                if at and (origin := record.get("parentSession") or record.get("branchedFrom")):
                     self._forked_at = at
+                    self._learn(forked_from=_session_id_in(str(origin)))
             case "message":
                 self._decode_message(object_at(record, "message"), self.record_id, at)
             case "context_edit":
@@ -75,6 +80,15 @@ class PiDecoder(ObjectDecoder):
             case _ if kind not in _BOOKKEEPING:
                 self._note_unknown(kind)
 
+    def _note_place(self, record: Json) -> None:
+        """`/tree` goes on from an earlier record, and may first sum up the branch it leaves."""
+        key, parent = self.record_id, record.get("parentId")
+        is_prompt = string_at(record, "message", "role") == "user" or _is_from_ccwatch(record)
+        if is_prompt or record.get("type") == "branch_summary":
+            self._note_rewind(self._tree.note_prompt(key, parent, is_first=False))
+        else:
+            self._tree.note_record(key, parent)
+
     def _decode_message(self, message: Json, key: str, at: float | None) -> None:
         match role := string_at(message, "role"):
             case "user":
@@ -85,13 +99,15 @@ class PiDecoder(ObjectDecoder):
                 self._decode_reply(self.turns.current or self._start(), message)
             case "toolResult":
                 call_id = string_at(message, "toolCallId") or key
-                self.turns.result(ToolResult(call_id, at, _visible(message)))
-                settle_edit(self.turns.current, call_id, succeeded=not message.get("isError"))
+                failed = bool(message.get("isError"))
+                self.turns.result(ToolResult(call_id, at, _visible(message), failed))
+                settle_edit(self.turns.current, call_id, succeeded=not failed)
                 self._stepped_at = at or 0.0
             case "bashExecution":  # The user's own `!` command, which is no turn.
                 command = string_at(message, "command")
                 self.turns.note(ToolCall(key, at, "bash", {"command": command}, command))
-                self.turns.note(ToolResult(key, at, string_at(message, "output")))
+                failed = bool(message.get("exitCode") or message.get("cancelled"))
+                self.turns.note(ToolResult(key, at, string_at(message, "output"), failed))
             case "custom" | "hookMessage":
                 self._note_added(_visible(message))
             case _ if role != "system":
@@ -161,6 +177,11 @@ class PiDecoder(ObjectDecoder):
 def _is_from_ccwatch(record: Json) -> bool:
     """A wake or a message. Our extension sends it as a follow-up, so it joins no turn."""
     return record.get("type") == "custom_message" and record.get("customType") == "ccwatch"
+
+
+def _session_id_in(path: str) -> str:
+    """A file's name is the session's time and then its id."""
+    return os.path.basename(path).removesuffix(".jsonl").split("_", 1)[-1]
 
 
 def _visible(message: Json) -> str:
