@@ -9,7 +9,7 @@ from contextlib import closing
 from typing import ClassVar
 
 from watchd.tail.inflated import DAMAGE, Inflated
-from watchd.util.stat_key import stat_key
+from watchd.util.stat_key import StatKey, stat_key
 
 COMPRESSED_SUFFIX = ".zst"
 _SQLITE_MAGIC = b"SQLite format 3\0"
@@ -29,6 +29,10 @@ class Blob:
             raise OSError(errno.EINVAL, "Not a regular file", path)
         self.size = self._status.st_size
         self.modified_at = self._status.st_mtime
+
+    @property
+    def key(self) -> StatKey:
+        return stat_key(self._status)
 
     def read(self, offset: int, length: int) -> bytes:
         return os.pread(self._fd, length, offset)
@@ -66,7 +70,7 @@ class CompressedBlob(Blob):
                 cls._recent.pop(path, None)
 
     def _inflate(self) -> Inflated:
-        version = stat_key(self._status)
+        version = self.key
         known = self._recent.get(self.path)
         inflated = known[1] if known and known[0] == version else Inflated(self._fd)
         with self._guard:

@@ -89,6 +89,9 @@ class Chain(ExitStack):
             offset = self.blob(part).size
         return Spot(part, max(0, offset - distance))
 
+    def starts_line(self, spot: Spot) -> bool:
+        return not spot.offset or self.blob(spot.part).read(spot.offset - 1, 1) == b"\n"
+
     def lines(
         self,
         start: Spot,

@@ -5,7 +5,7 @@ from functools import partial
 
 from watch.scenes import begin
 
-from benchmarks.measuring import AGENTS, connected, in_turns, ratio
+from benchmarks.measuring import AGENTS, connected, in_turns, milliseconds, ratio
 
 LARGE_BYTES, SMALL_BYTES = 2 * 10**9, 100_000
 OUTPUT = rb"tests/test_example.py ........ [100%]\n" * 800
@@ -27,11 +27,20 @@ def measure(box):
         arms = [partial(arm, agent, until=["done"]) for agent in (large, small)]
         since_prompt = in_turns(40, *(partial(each, since="prompt") for each in arms))
         yield ratio(f"{kind.provider}, until done, since prompt", *since_prompt, at_most=2)
+        grown = zip(*(_after_a_turn(arms, large, small) for _ in range(40)), strict=True)
+        yield ratio(f"{kind.provider}, until done, after each turn", *grown, at_most=2)
         for agent in (large, small):
             agent.skew = 0
             begin(agent)
         yield ratio(f"{kind.provider}, until done, in a turn", *in_turns(40, *arms), at_most=2)
         large.path.unlink()
+
+
+def _after_a_turn(arms, *agents):
+    for agent in agents:
+        agent.turn()
+        agent.skew += 1
+    return [milliseconds(each) for each in arms]
 
 
 def _grown(agent, size):

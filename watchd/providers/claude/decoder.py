@@ -25,6 +25,7 @@ class ClaudeDecoder(Decoder[Record]):
     """Sorts records by type. ``Starts`` and ``Endings`` decide where turns begin and end."""
 
     job_markers = jobs.MARKERS
+    identity_field = b"uuid"
 
     def __init__(self) -> None:
         super().__init__()

@@ -24,8 +24,10 @@ parse_object = msgspec.json.Decoder(Json).decode
 class Decoder(ABC, Generic[R]):
     """Is fed one session's records in order, and tells ``turns`` what each of them is."""
 
-    #: A line that bears on background work holds one of these.
+    #: A line that bears on background work holds one of these. A decoder with any must pickle.
     job_markers: ClassVar[tuple[bytes, ...]] = ()
+    #: The JSON field that ``identity`` comes from. Naming it speeds up the search for a repeat.
+    identity_field: ClassVar[bytes] = b""
 
     def __init__(self) -> None:
         self.turns = Turns()

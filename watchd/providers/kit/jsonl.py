@@ -8,12 +8,13 @@ import math
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import dropwhile
+from itertools import dropwhile, islice
 from typing import Generic, NamedTuple
 
 from watchd.model import Damage, Details, Entry
 from watchd.providers.kit.decoding import Decoder, R, unwrap_asides, with_sidecar
 from watchd.providers.kit.duplicates import Repeats
+from watchd.providers.kit.lookback import LOOKBACKS, Lookback
 from watchd.providers.reading import Located, Step, TurnPosition
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.chain import START, Chain, Part, Spot
@@ -24,9 +25,10 @@ from watchd.tail.records import JsonRecord, records_in
 
 BATCH_BYTES = 4 << 20
 JOB_WINDOW_BYTES = 32 << 20
+_STEPS_PER_WINDOW = 4
 _HEAD_LIMIT_BYTES = 4 << 20
-_FIRST_REACH_BYTES = 256 << 10
-_REACH_GROWTH = 16
+_FIRST_REACH_BYTES = 128 << 10
+_REACH_GROWTH = 8
 # How far back to look for a turn's start before making do with its latest work.
 _ARMING_PATIENCE_BYTES = 4 << 20
 _WAITING_PATIENCE_BYTES = 64 << 20
@@ -195,7 +197,9 @@ class JsonlReader(Generic[R]):
         reach = _FIRST_REACH_BYTES
         while True:
             span = whole._replace(floor=chain.back_from(whole.end, reach))
-            turn_starts = self._replay(chain, span)
+            # Jobs are slow to find, so they wait for a stretch that is likely to be the last.
+            has_jobs = with_jobs and reach < patience and self._has_whole_turn(chain, span)
+            turn_starts = self._replay(chain, span, with_jobs=has_jobs)
             if span.floor == START:
                 return turn_starts
             mid_turn = reach >= patience and self._start == whole.end
@@ -204,10 +208,17 @@ class JsonlReader(Generic[R]):
             if (reach >= patience and (self.turns.current or self.turns.last)) or (
                 suffices(turn_starts) and not self._began_in_repeats(chain, patience)
             ):
-                if with_jobs:
+                if with_jobs and not has_jobs:
                     self._replay(chain, span, mid_turn=mid_turn, with_jobs=True)
                 return turn_starts
-            reach *= _REACH_GROWTH
+            reach = int(min(reach * _REACH_GROWTH, patience if reach < patience else math.inf))
+
+    def _has_whole_turn(self, chain: Chain, span: _Span) -> bool:
+        if span.floor == START:
+            return False
+        self._reset(span.floor)
+        starts = filter(self._starts_turn, self._records(chain, span, align=True))
+        return len(list(islice(starts, 2))) == 2
 
     def _replay(
         self, chain: Chain, span: _Span, *, mid_turn: bool = False, with_jobs: bool = False
@@ -237,32 +248,53 @@ class JsonlReader(Generic[R]):
 
     def _decode_before(self, chain: Chain, until: Spot, *, with_jobs: bool) -> None:
         """What lies before ``until`` and still matters: the head, and background work."""
+        if with_jobs and self._decoder.job_markers:
+            self._decode_jobs(chain, until)
+        else:
+            self._decode_head(chain, until)
+        self.turns.forget()
+
+    def _decode_head(self, chain: Chain, until: Spot) -> None:
         head_end = min(until, Spot(0, min(_HEAD_LIMIT_BYTES, chain.blob(0).size)))
         for found in self._records(chain, _Span(START, head_end)):
             self._decode(chain, found)
             if not self._decoder.in_head:
                 break
-        if with_jobs:
-            seen: set[str | None] = set()
-            for found in self._search(chain, until, JOB_WINDOW_BYTES, self._decoder.job_markers):
-                if (identity := self._identity(found)) is None or identity not in seen:
-                    self._decode(chain, found)
-                seen.add(identity)
-        self.turns.forget()
+
+    def _decode_jobs(self, chain: Chain, until: Spot) -> None:
+        """The window's floor moves in steps, so that a reader can go on from an earlier one."""
+        part, offset = chain.back_from(until, JOB_WINDOW_BYTES)
+        floor = Spot(part, offset - offset % (JOB_WINDOW_BYTES // _STEPS_PER_WINDOW))
+        lookback = Lookback() if self._stretch else LOOKBACKS.of(chain, self._new_decoder)
+        if known := lookback.checkpoint(floor, until):
+            self._decoder = known.decoder()
+            if known.until == until:
+                return
+        else:
+            self._decode_head(chain, until)
+        may_keep = not self._decoder.in_head and chain.starts_line(until)
+        span, seen = _Span(known.until if known else floor, until), set(known.seen if known else ())
+        for found in self._records(chain, span, align=True, holding=self._decoder.job_markers):
+            if (identity := self._identity(found)) is None or identity not in seen:
+                self._decode(chain, found)
+            seen.add(identity)
+        if may_keep:
+            lookback.keep(floor, until, self._decoder, seen)
 
     def _began_in_repeats(self, chain: Chain, patience: float) -> bool:
         """Whether the turn at which decoding began is an old one, appended again."""
         if (first := self._repeats.first_id) is None:
             return False
-        distance = int(min(patience, JOB_WINDOW_BYTES))
-        mentions = self._search(chain, self._start, distance, [first.encode()])
+        span = _Span(
+            chain.back_from(self._start, int(min(patience, JOB_WINDOW_BYTES))), self._start
+        )
+        if (field := self._decoder.identity_field) and len(chain.parts) == 1:
+            lookback = LOOKBACKS.of(chain, self._new_decoder)
+            stretch = range(span.floor.offset, span.end.offset)
+            if not lookback.may_hold(chain.blob(0), stretch, field, first):
+                return False
+        mentions = self._records(chain, span, align=True, holding=[first.encode()])
         return any(self._identity(found) == first for found in mentions)
-
-    def _search(
-        self, chain: Chain, until: Spot, distance: int, needles: Sequence[bytes]
-    ) -> Iterator[_Found[R]]:
-        floor = chain.back_from(until, distance) if needles else until
-        return self._records(chain, _Span(floor, until), align=True, holding=needles)
 
     def _records(
         self, chain: Chain, span: _Span, *, align: bool = False, holding: Sequence[bytes] = ()
