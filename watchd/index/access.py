@@ -159,7 +159,8 @@ class IndexAccess:
 
     def _fill_overlay(self, snapshot: IndexSnapshot, needs: Needs, budget: Budget) -> None:
         target, only = WriteTarget(self._database, snapshot.db), needs.session
-        check_side_files(target, needs.providers)
+        for provider in needs.providers:
+            check_side_files(target, provider)
         checksums = DatabaseCheck(self._database, needs.providers, force=False).checksums
         ids = {only.id} if only else None
         backlog = find_backlog(snapshot.db, needs.providers, ids, checksums, renew=bool(only))

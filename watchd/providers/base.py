@@ -35,6 +35,8 @@ class Provider(ABC):
     transcript_folders: tuple[str, ...] = ("",)
     #: Those of them that hold too many other files to be watched as whole trees.
     crowded_folders: tuple[str, ...] = ()
+    #: The paths in the root, outside those folders, whose change can concern any session.
+    unwatched_paths: tuple[str, ...] = ()
     #: Each message says when it was written, so the time tells old ones from new.
     has_exact_times: bool = True
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.
@@ -95,6 +97,10 @@ class Provider(ABC):
         """The sessions that a change to that file may touch; None for any. It does no I/O."""
         return set(filter(None, [self.session_at(path)]))
 
+    def sessions_found_in(self, path: str, as_of: float) -> Collection[str] | None:
+        """The same, where ``sessions_affected_by`` gave None. This one may read the file."""
+        return None
+
     def embedded_subagents(self, session_id: str) -> Collection[str]:
         """The subagents whose records are, or once were, in that session's own file.
 
@@ -116,6 +122,10 @@ class Provider(ABC):
     def refresh_all(self, as_of: float) -> None:
         """As ``refresh``, for every session, subagents included."""
         self.refresh(as_of)
+
+    def refresh_listing(self, as_of: float) -> None:
+        """As ``refresh_all``, but it need not look for more sessions in files that it knows."""
+        self.refresh_all(as_of)
 
     @property
     @abstractmethod

@@ -47,6 +47,9 @@ class Indexing(ProviderPart[ProviderT_co]):
         """The path and change time of each file that holds a tool's output for a transcript."""
         return {}
 
+    def is_side_file(self, path: str) -> bool:
+        return False
+
     def sessions_naming(self, side_files: Collection[bytes]) -> Iterable[str]:
         """The sessions whose text includes one of those files. It may read many transcripts."""
         return ()

@@ -28,6 +28,11 @@ def open_queue() -> FileEvents:
     return _native.EventQueue()
 
 
+def reports_all(path: str) -> bool:
+    """Whether a watch on that folder is sure to hear of each change, whoever makes it."""
+    return _native.reports_all(path)
+
+
 def tree_changes(
     tops: Collection[str], stop: threading.Event, *, eager: bool
 ) -> Iterator[set[str] | None]:
@@ -51,8 +56,15 @@ def tree_changes(
     )
     for number, changes in enumerate(batches):
         # A file that is made just after its folder is made before that folder is watched.
-        has_new_folder = any(kind is Change.added and os.path.isdir(x) for kind, x in changes)
-        yield None if number == 0 or has_new_folder else {path for _, path in changes}
+        added = [path for kind, path in changes if kind is Change.added and os.path.isdir(path)]
+        if number == 0 or any(map(os.path.islink, added)):
+            yield None
+        else:
+            yield {path for _, path in changes}.union(*map(_files_below, added))
+
+
+def _files_below(top: str) -> Iterator[str]:
+    return (os.path.join(folder, name) for folder, _, names in os.walk(top) for name in names)
 
 
 async def process_exit(pid: int) -> None:

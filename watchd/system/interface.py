@@ -97,7 +97,7 @@ class Interest(Enum):
     FILE = auto()
     #: An entry of a folder comes or goes.
     ENTRIES = auto()
-    #: The same, or a file in it is written to. Only Linux has this.
+    #: The same, or one is written to or its attributes change. Only Linux has this.
     CONTENTS = auto()
 
 
@@ -108,6 +108,12 @@ class FileEvent(NamedTuple):
     name: str
     is_write: bool
     is_folder: bool
+    #: It was moved elsewhere, or unmounted.
+    is_departure: bool = False
+    #: Its mode, owner or times were set.
+    is_of_attributes: bool = False
+    #: The kernel has ended the watch.
+    is_last: bool = False
 
 
 class FileEvents(Protocol):

@@ -13,13 +13,14 @@ import time
 from collections.abc import Callable, Hashable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice
 
 import anyio
 from anyio.abc import TaskGroup
 
-from watchd.system.events import open_queue, process_exit
-from watchd.system.interface import OVERFLOW, FileEvents, Interest
+from watchd.system.events import open_queue, process_exit, reports_all
+from watchd.system.interface import OVERFLOW, FileEvent, FileEvents, Interest
+from watchd.tail.folder_watches import FolderWatches
 from watchd.util.stat_key import StatKey, key_at
 
 FAST_POLL_SECONDS = 0.025
@@ -28,6 +29,8 @@ PROBE_SECONDS = 0.35
 _CLOCK_JUMP_SECONDS = 1.0
 # The slow poll only backs up the kernel, so many cues take turns in it.
 _CUES_PER_SLOW_POLL, _MOST_SLOW_TURNS = 100, 3
+# Folders can number thousands. Those of which the kernel reports all take turns without limit.
+_INNER_FOLDERS_PER_SLOW_POLL = 10
 LOG_SUFFIX = "-wal"
 #: The pauses between the further cues that follow a write to a log. They allow for a slow sync.
 ECHO_SECONDS = (0.01, 0.02, 0.07, 0.4, 2.0)
@@ -89,7 +92,11 @@ class Notifier:
         self._watched: dict[Cue, _Watched] = {}
         self._by_descriptor: dict[int, set[_Watched]] = {}
         self._polled: set[_Watched] = set()
+        #: Each path is in one of these. The second has the longest unchecked first.
+        self._paths: dict[_Watched, None] = {}
+        self._inner_folders: dict[_Watched, None] = {}
         self._polling = False
+        self.folder_watches = FolderWatches(tasks)
         self._queue: FileEvents | None = None
         #: Called when the wall clock jumps, as after a suspend, which timers sleep through.
         self.on_clock_jump: set[Callback] = set()
@@ -111,6 +118,7 @@ class Notifier:
                 watched.is_log = cue.endswith(LOG_SUFFIX)
                 self._bind(watched)
                 watched.signature = _signature(watched)
+                self._paths[watched] = None
         self._watched[cue].callbacks.add(callback)
 
     def drop(self, cue: Cue, callback: Callback) -> None:
@@ -120,19 +128,20 @@ class Notifier:
             del self._watched[cue]
             self._rebind(watched, None)
             self._polled.discard(watched)
+            self._paths.pop(watched, None)
+            self._inner_folders.pop(watched, None)
             if watched.scope:
                 watched.scope.cancel()
 
     def _bind(self, watched: _Watched) -> None:
         """Watch whatever is at the path now, or while nothing is, the nearest folder above it."""
-        descriptor = None
+        descriptor, watched.is_folder = None, os.path.isdir(str(watched.cue))
         with suppress(OSError):
             descriptor = self._add_kernel_watch(str(watched.cue), is_log=watched.is_log)
         self._rebind(watched, descriptor)
         if descriptor is not None:
             self._polled.discard(watched)
             return
-        watched.is_folder = os.path.isdir(str(watched.cue))
         self._polled.add(watched)
         if not self._polling:
             self._polling = True
@@ -166,7 +175,12 @@ class Notifier:
         before, now = watched.signature, _signature(watched)
         if now == before and not touched:
             return
-        if not (now and isinstance(before, StatKey) and now.inode == before.inode) or touched:
+        if not touched:
+            self.folder_watches.note(str(watched.cue))
+        is_same_file = now and isinstance(before, StatKey) and now.inode == before.inode
+        if not is_same_file:
+            self._suspect_folders_in(watched)
+        if not is_same_file or touched:
             self._bind(watched)
             now = _signature(watched)
         watched.signature = now
@@ -182,13 +196,19 @@ class Notifier:
         with closing(queue):
             while True:
                 await queue.wait()
-                descriptors = {event.watch for event in queue.read()}
+                descriptors = {event.watch for event in map(self._note, queue.read())}
                 if OVERFLOW in descriptors:
                     descriptors = set(self._by_descriptor)
                 touched = {w for wd in descriptors for w in self._by_descriptor.get(wd, ())}
                 for watched in touched:
                     if watched.callbacks:
                         self._check(watched, touched=True)
+
+    def _note(self, event: FileEvent) -> FileEvent:
+        """A waiter must find the entry that woke it, even if the other queue lacks it as yet."""
+        for watched in self._by_descriptor.get(event.watch, ()) if event.name else ():
+            self.folder_watches.note(str(watched.cue), event.name)
+        return event
 
     async def _poll_fast(self) -> None:
         for tick in count():
@@ -207,10 +227,32 @@ class Notifier:
             if abs(time.time() - time.monotonic() - lead) > _CLOCK_JUMP_SECONDS:
                 for callback in tuple(self.on_clock_jump):
                     callback()
-            turns = min(1 + len(self._watched) // _CUES_PER_SLOW_POLL, _MOST_SLOW_TURNS)
-            for watched in tuple(self._watched.values())[tick % turns :: turns]:
-                if watched.callbacks and isinstance(watched.cue, str):
+            turns = min(1 + len(self._paths) // _CUES_PER_SLOW_POLL, _MOST_SLOW_TURNS)
+            due = [*islice(self._paths, tick % turns, None, turns)]
+            due += islice(self._inner_folders, _INNER_FOLDERS_PER_SLOW_POLL)
+            for watched in due:
+                if watched.callbacks:
                     self._check(watched)
+                if watched.callbacks:
+                    self._reschedule(watched)
+
+    def _reschedule(self, watched: _Watched) -> None:
+        path = str(watched.cue)
+        # The kernel does not say that a link has been turned, or a folder above has been moved.
+        is_inner = watched.is_folder and os.path.dirname(path) in self._watched
+        self._inner_folders.pop(watched, None)
+        if is_inner and watched.descriptor and not os.path.islink(path) and reports_all(path):
+            self._paths.pop(watched, None)
+            self._inner_folders[watched] = None
+        else:
+            self._paths[watched] = None
+
+    def _suspect_folders_in(self, replaced: _Watched) -> None:
+        """Their watches may be on folders that are elsewhere now, so the next polls check them."""
+        if replaced.is_folder:
+            prefix = f"{replaced.cue}/"
+            for inner in [each for each in self._inner_folders if str(each.cue).startswith(prefix)]:
+                self._paths[inner] = self._inner_folders.pop(inner)
 
     async def _keep_probing(
         self, probe: Probe, watched: _Watched, scope: anyio.CancelScope

@@ -1,5 +1,6 @@
 """Sends the local index's prose, so that a message has the same sequence everywhere."""
 
+import json
 import time
 from collections.abc import Iterator
 from hashlib import blake2b
@@ -26,6 +27,7 @@ from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.notes import Notes
 from watchd.index.storage.schema import BETWEEN, TITLE_SEQUENCE, Document, Row
+from watchd.index.storage.tombstones import Tombstones
 from watchd.model import Details
 
 _BATCH_CHARACTERS = 200_000
@@ -75,6 +77,7 @@ class ProseSender:
         self._changed.set()
 
     def hurry(self) -> None:
+        self._indexer.changes.note(None)  # Another process may have written to the index.
         self._changed.set()
         self._hurried.set()
 
@@ -86,13 +89,18 @@ class ProseSender:
     async def run(self, give_way: GiveWay) -> None:
         rows = await self._pool.rows(_SENT, [self._membership.host], seconds=SLOW_SECONDS)
         self._sent = {name: _Sent(*rest) for name, *rest in rows}
+        tombstones, pruned_as_of = Tombstones(self._pool.home.index), None
         while True:
             self._changed, self._hurried, began_at = anyio.Event(), anyio.Event(), time.monotonic()
             scope = await self._find_scope()
             await self._indexer.catch_up(scope.providers).wait()
             is_whole = not (self._indexer.bulk or self._indexer.failure)
             if not self._indexer.failure:
-                await self._send_all(scope.registry, give_way)
+                changed = self._indexer.changes.take()
+                # Another process may have pruned, and workers write with no round.
+                if pruned_as_of != (pruned_as_of := tombstones.version) or not is_whole:
+                    changed = None
+                await self._send(changed, scope.registry, give_way)
             if is_whole:
                 self.unsent = 0
                 self.progress.advance_to(began_at)
@@ -100,13 +108,15 @@ class ProseSender:
             with anyio.move_on_after(_SETTLE_SECONDS):
                 await self._hurried.wait()
 
-    async def _send_all(self, registry: ProviderRegistry, give_way: GiveWay) -> None:
-        batches = self._batches(registry)
+    async def _send(
+        self, only: set[str] | None, registry: ProviderRegistry, give_way: GiveWay
+    ) -> None:
+        batches = self._batches(only, registry)
         while batch := await self._indexer.in_thread(next, batches, None):
             await give_way()
             replaced = [part.session.name for part in batch if part.restarts and part.based_on]
             if replaced and await reclaim(self._pool, self._indexer, replaced):
-                batches = self._batches(registry)
+                batches = self._batches(only, registry)
                 continue
             for name in {part.session.name for part in batch} - self._sent.keys():
                 await inherit_tombstones(self._pool, name)
@@ -114,9 +124,9 @@ class ProseSender:
                 raise RevisionConflict
             self._sent |= {x.session.name: _Sent(x.revision, x.through, x.digest) for x in batch}
 
-    def _batches(self, registry: ProviderRegistry) -> Iterator[list[_Part]]:
+    def _batches(self, only: set[str] | None, registry: ProviderRegistry) -> Iterator[list[_Part]]:
         """Blocks. The latest sessions come first."""
-        batch, size, due = list[_Part](), 0, self._due()
+        batch, size, due = list[_Part](), 0, self._due(only)
         for done, number in enumerate(due):
             self.unsent = len(due) - done if self.unsent or len(due) > _FEW else 0
             for part in self._parts_of(number, registry):
@@ -129,13 +139,15 @@ class ProseSender:
         if batch:
             yield batch
 
-    def _due(self) -> list[int]:
-        sql = """SELECT id, name, revision, messages, cwd, project, min(provider) FROM sources
-                 WHERE NOT is_memory GROUP BY name ORDER BY updated_at DESC"""
+    def _due(self, only: set[str] | None) -> list[int]:
+        among = "" if only is None else "AND name IN (SELECT value FROM json_each(?))"
+        sql = f"""SELECT id, name, revision, messages, cwd, project, min(provider) FROM sources
+                  WHERE NOT is_memory {among} GROUP BY name ORDER BY updated_at DESC"""
+        values = () if only is None else (json.dumps(list(only)),)
         with self._indexer.database.reading() as db:
             return [
                 number
-                for number, name, revision, messages, cwd, project, _ in db.execute(sql)
+                for number, name, revision, messages, cwd, project, _ in db.execute(sql, values)
                 if (messages or name in self._sent)
                 and revision != self._sent.get(name, _Sent()).revision
                 and redaction.is_project_shared(self._membership, cwd, project)

@@ -32,7 +32,8 @@ class PrunedText(NamedTuple):
 def find_pruned_text(session: SessionRef, tombstones: Tombstones) -> PrunedText:
     """It includes its subagents' calls, since its own events list those. Blocks."""
     own, provider = _pruned_in_one(session, tombstones), session.provider
-    if not (others := set(tombstones.among(provider.name, tuple(provider.files))) - {session.id}):
+    listed = tuple(provider.files) if tombstones.version else ()
+    if not (others := set(tombstones.among(provider.name, listed)) - {session.id}):
         return own
     until = max(map(provider.written_at, others)) + _FILE_CLOCK_SECONDS
     subagents = (SessionRef(provider, x) for x in _subagents_of(session, until) if x in others)

@@ -147,6 +147,8 @@ class Publisher:
     def _start_watchers(self, providers: Sequence[Provider]) -> None:
         for retired in [each for each in self._watchers if each.is_retired]:
             self._watchers.pop(retired).end()
+        for watcher in self._watchers.values():
+            watcher.check_tops()  # An agent may have run for the first time.
         for provider in (each for each in providers if each not in self._watchers):
             on_hint = partial(self._on_hint, provider)
             self._watchers[provider] = ChangeWatcher(provider, self.subscriptions.notifier, on_hint)
@@ -154,7 +156,7 @@ class Publisher:
 
     def _on_hint(self, provider: Provider, ids: set[str] | None) -> None:
         self._on_write()
-        if ids is None or ids - self._senders.keys():
+        if ids is None or any(each not in self._senders for each in ids):
             self._hints.add(provider, ids)
             self._hinted.set()
 
@@ -184,15 +186,21 @@ class Publisher:
     ) -> list[tuple[float, SessionRef]]:
         found: dict[str, SessionRef] = {}
         for provider in reversed(scope.providers):
-            provider.refresh_all(as_of)
-            found |= {each: SessionRef(provider, each) for each in provider.files}
-        for name, position in tuple(self._known.items()):
-            if position.targets.events.provider == agent:  # It may have been deleted.
+            if ids is None:
+                provider.refresh_all(as_of)
+            else:
+                provider.refresh_listing(as_of)
+                ids = ids.union(*map(provider.embedded_subagents, ids))
+            files = provider.files
+            own = files if ids is None else filter(files.__contains__, ids)
+            found |= {each: SessionRef(provider, each) for each in own}
+        for name in tuple(self._known) if ids is None else filter(self._known.__contains__, ids):
+            if self._known[name].targets.events.provider == agent:  # It may have been deleted.
                 found.setdefault(name, SessionRef(scope.providers[0], name))
         return [
             (session.provider.written_at(name), session)
             for name, session in found.items()
-            if (ids is None or name in ids) and self._is_behind(session)
+            if self._is_behind(session)
         ]
 
     def _is_behind(self, session: SessionRef) -> bool:

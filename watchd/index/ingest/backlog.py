@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -69,6 +70,29 @@ class Backlog:
     jobs: list[IndexJob] = field(default_factory=list)
     gone: list[Name] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    #: All sessions of some agent were looked at.
+    is_whole: bool = False
+
+    @property
+    def ids(self) -> set[str]:
+        return {job.session_id for job in self.jobs} | {name for _, name in self.gone}
+
+
+class ChangedSessions:
+    """Collects ids for one reader, from when it first takes them. None stands for all."""
+
+    def __init__(self) -> None:
+        self._ids: set[str] | None = None
+        self._lock = threading.Lock()
+
+    def note(self, ids: set[str] | None) -> None:
+        with self._lock:
+            self._ids = None if ids is None or self._ids is None else self._ids | ids
+
+    def take(self) -> set[str] | None:
+        with self._lock:
+            ids, self._ids = self._ids, set()
+        return ids
 
 
 def find_backlog(
@@ -78,18 +102,22 @@ def find_backlog(
     checksums: Mapping[Provider, Mapping[str, int]],
     *,
     relist: bool = True,
+    is_watched: bool = False,
     renew: bool = True,
 ) -> Backlog:
     """Look at every session, or ``only`` at some, which then count as changed.
 
     ``relist`` costs a look at every folder, which is needless if no file came or went.
+    ``is_watched`` says that ``only`` has every session that was written to.
     ``renew`` includes sessions that are unchanged, but were read by older decoders.
     """
     backlog, faults, wanted = Backlog(), ProviderErrors(), None if only is None else set(only)
     found: dict[Name, dict[Provider, SizeAndTime]] = defaultdict(dict)
     for provider in providers:
         with faults.of(provider):
-            if relist:
+            if relist and is_watched:
+                provider.refresh_listing(time.monotonic())
+            elif relist:
                 provider.refresh_all(time.monotonic())
             if wanted is not None:
                 wanted.update(*map(provider.embedded_subagents, only or ()))
@@ -170,6 +198,7 @@ class Hints:
     sessions: dict[Provider, set[str] | None] = field(default_factory=dict)
     #: The agents among whose files one came or went.
     moved: set[str] = field(default_factory=set)
+    side_files: dict[Provider, set[str]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return self.everything or bool(self.sessions)

@@ -6,7 +6,7 @@ reading the old bytes again finds those, so for a large file that gets a small s
 
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -84,28 +84,40 @@ class DatabaseCheck:
                 os.utime(note, (due_at, due_at))
 
 
-def check_side_files(target: WriteTarget, providers: Iterable[Provider]) -> None:
+def check_side_files(
+    target: WriteTarget, provider: Provider, only: Collection[str] | None = None
+) -> list[str]:
     """Mark for rereading the sessions whose oversized tool outputs were edited or removed.
 
     A note for each provider has the change time of every such file. A new one needs nothing,
-    since it is read with the record that names it.
+    since it is read with the record that names it. ``only`` are paths. Returns the sessions.
     """
-    for provider in providers:
-        note = target.database.folder / f"side-files-{digest(provider.place, size=8).hex()}"
-        known: dict[bytes, int] = {}
-        with suppress(OSError, msgspec.DecodeError):
-            known = msgspec.msgpack.decode(note.read_bytes(), type=dict[bytes, int])
-        found, edited = known, list[str]()
-        with ProviderErrors().of(provider):  # Listing its sessions reports such a fault.
-            now = provider.indexing.side_files()
-            changed = [path for path in known if known[path] != now.get(path)]
-            found, edited = now, list(map(scrub, provider.indexing.sessions_naming(changed)))
-        if edited:
-            with target.writing() as db:
-                for session_id in edited:
-                    mark_for_rereading(db, "provider = ? AND name = ?", provider.name, session_id)
-        if found != known and target.overlay is None:
-            with suppress(OSError), target.database.write_lock():
-                (draft := note.with_suffix(".new")).touch(0o600)
-                draft.write_bytes(msgspec.msgpack.encode(found))
-                draft.replace(note)
+    note = target.database.folder / f"side-files-{digest(provider.place, size=8).hex()}"
+    known: dict[bytes, int] = {}
+    with suppress(OSError, msgspec.DecodeError):
+        known = msgspec.msgpack.decode(note.read_bytes(), type=dict[bytes, int])
+    found, edited = known, list[str]()
+    with ProviderErrors().of(provider):  # Listing its sessions reports such a fault.
+        paths = known.keys() if only is None else set(map(os.fsencode, only))
+        now = provider.indexing.side_files() if only is None else _looked_at_again(known, paths)
+        changed = [path for path in paths if path in known and known[path] != now.get(path)]
+        found, edited = now, list(map(scrub, provider.indexing.sessions_naming(changed)))
+    if edited:
+        with target.writing() as db:
+            for session_id in edited:
+                mark_for_rereading(db, "provider = ? AND name = ?", provider.name, session_id)
+    if found != known and target.overlay is None:
+        with suppress(OSError), target.database.write_lock():
+            (draft := note.with_suffix(".new")).touch(0o600)
+            draft.write_bytes(msgspec.msgpack.encode(found))
+            draft.replace(note)
+    return edited
+
+
+def _looked_at_again(known: dict[bytes, int], paths: Iterable[bytes]) -> dict[bytes, int]:
+    now = known.copy()
+    for path in paths:
+        now.pop(path, None)
+        with suppress(OSError):
+            now[path] = os.lstat(path).st_ctime_ns
+    return now

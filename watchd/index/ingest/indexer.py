@@ -13,7 +13,14 @@ from anyio.abc import TaskGroup, TaskStatus
 from watchd.discovery.changes import ChangeWatcher
 from watchd.errors import ReadOnly, WatchError
 from watchd.index.budget import Budget, Throttle
-from watchd.index.ingest.backlog import Backlog, Hints, IndexJob, Name, find_backlog
+from watchd.index.ingest.backlog import (
+    Backlog,
+    ChangedSessions,
+    Hints,
+    IndexJob,
+    Name,
+    find_backlog,
+)
 from watchd.index.ingest.batches import BatchIndexer
 from watchd.index.ingest.bulk import BulkIndexer
 from watchd.index.ingest.edits import DatabaseCheck, check_side_files
@@ -54,6 +61,8 @@ class Indexer:
         self.checked_at: float | None = None
         #: Is called when transcripts may have changed.
         self.after_round: Callable[[], None] = lambda: None
+        #: The sessions that this process may have written to the index.
+        self.changes = ChangedSessions()
         #: Held by whatever writes.
         self.lock = anyio.Lock(fast_acquire=True)
         self._notifier, self._tasks = notifier, tasks
@@ -129,6 +138,8 @@ class Indexer:
                 return await self._repairing(lambda: anyio.to_thread.run_sync(work))
         except FAULTS as error:
             raise self.database.translate_error(error) from error
+        finally:
+            self.changes.note(None)
 
     async def try_repair(self, inode: int | None) -> bool:
         with suppress(*FAULTS, WatchError):
@@ -157,7 +168,12 @@ class Indexer:
                 old.end()
         for provider in providers:
             if self._watchers.setdefault(provider, None) is None and self._is_daemon:
-                watcher = ChangeWatcher(provider, self._notifier, partial(self._note, provider))
+                watcher = ChangeWatcher(
+                    provider,
+                    self._notifier,
+                    partial(self._note, provider),
+                    on_side_file=partial(self._note_side_file, provider),
+                )
                 self._watchers[provider] = watcher
                 self._tasks.start_soon(watcher.run)
         for provider, known in self._watchers.items():
@@ -169,6 +185,10 @@ class Indexer:
     def _note(self, provider: Provider, sessions: set[str] | None) -> None:
         self._hints.add(provider, sessions)
         self._hinted.set()
+
+    def _note_side_file(self, provider: Provider, path: str) -> None:
+        self._hints.side_files.setdefault(provider, set()).add(path)
+        self._note(provider, set())
 
     async def _round(self, done: anyio.Event, *, memory: bool) -> None:
         async with self.lock:
@@ -210,7 +230,10 @@ class Indexer:
         self._retry_at = time.monotonic() + (0 if isinstance(failure, ReadOnly) else _RETRY_SECONDS)
 
     async def _index_changes(self, *, memory: bool) -> None:
-        hints, self._hints, began_at = self._hints, Hints(), time.time()
+        began_at = time.time()
+        for watcher in filter(None, tuple(self._watchers.values())):
+            await watcher.settle()
+        hints, self._hints = self._hints, Hints()
         for provider, watcher in self._watchers.items():
             if watcher and watcher.files_moved and provider in hints.sessions:
                 hints.moved.add(provider.name)
@@ -230,7 +253,7 @@ class Indexer:
             self._note_salvage(finish_salvage(self.database))
         heavy: list[IndexJob] = []
         if hints:
-            check_side_files(WriteTarget(self.database), filter(hints.needs_rescan, providers))
+            self._check_side_files(providers, hints)
             backlog, checks = self._find_backlog(providers, hints)
             jobs = [job for job in backlog.jobs if job.name not in (taken or ())]
             if jobs or backlog.gone:
@@ -244,8 +267,10 @@ class Indexer:
                 heavy = untried
             light = [job for job in jobs if not heavy or job.name in failed]
             undone = self._batches.run(light, self._budget)
+            self.changes.note(None if backlog.is_whole or taken is not None else backlog.ids)
             # A new session may have run in a directory whose memory files are not known yet.
-            memory = memory or any(job.weight == job.extent.size for job in jobs)
+            if any(job.weight == job.extent.size for job in jobs):
+                self.memory.expect_change()
             if not heavy and not undone and taken is None:
                 for check in checks:
                     check.record()
@@ -255,6 +280,13 @@ class Indexer:
         if memory or hints.everything:
             self.memory.refresh(providers)
         return heavy
+
+    def _check_side_files(self, providers: list[Provider], hints: Hints) -> None:
+        for provider in providers:
+            only = None if hints.needs_rescan(provider) else hints.side_files.get(provider, set())
+            if only != set():
+                edited = check_side_files(WriteTarget(self.database), provider, only)
+                hints.add(provider, set(edited))
 
     def _find_backlog(
         self, providers: list[Provider], hints: Hints
@@ -266,7 +298,10 @@ class Indexer:
                 only = None if check.checksums else ids
                 if only is None or only:
                     relist = only is None or name in hints.moved
-                    found = find_backlog(db, own, only, check.checksums, relist=relist)
+                    found = find_backlog(
+                        db, own, only, check.checksums, relist=relist, is_watched=only is not None
+                    )
+                    backlog.is_whole |= only is None
                     self._folder_problems[name] = found.problems
                     backlog.jobs += found.jobs
                     backlog.gone += found.gone

@@ -42,6 +42,10 @@ class MemoryIndexer:
             return True
         return self._throttle.is_due() and (self._has_failed or not scan.holds(db, providers))
 
+    def expect_change(self) -> None:
+        """The next request checks, however soon it comes."""
+        self._throttle.due_at = 0.0
+
     def refresh(self, providers: Sequence[Provider]) -> None:
         self._scan = None
         with self._throttle.timing():

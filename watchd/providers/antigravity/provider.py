@@ -38,6 +38,12 @@ class Antigravity(MirroredProvider):
     transcript_folders = ("brain", "conversations")
     depths: ClassVar = {"": 0, "brain": 3, "conversations": 0, "annotations": 0, "cache": 0}
     crowded_folders = ("brain",)
+    unwatched_paths = (
+        sidecars.SUMMARIES,
+        f"{sidecars.SUMMARIES}-wal",
+        sidecars.LATEST,
+        "annotations",
+    )
     decoder = AntigravityDecoder
     rounding_seconds = 1.0
     folder_name: ClassVar[str] = "antigravity-cli"

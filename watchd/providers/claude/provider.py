@@ -97,8 +97,7 @@ class Claude(FileProvider):
         return self._subagents.folders if session_id.startswith(layout.SUBAGENT) else self.folders
 
     def sessions_affected_by(self, path: str) -> Collection[str] | None:
-        is_side_file = os.path.dirname(path).endswith(layout.SIDE_FOLDER)
-        return None if is_side_file else super().sessions_affected_by(path)
+        return () if self.indexing.is_side_file(path) else super().sessions_affected_by(path)
 
     def ids_starting(self, prefix: str, as_of: float) -> list[str]:
         found = super().ids_starting(prefix := prefix.lower(), as_of)
@@ -118,6 +117,9 @@ class _ClaudeIndexing(FileIndexing):
     def side_files(self) -> dict[bytes, int]:
         self.provider.refresh_all(time.monotonic())
         return dict(layout.side_files_in(self.provider.all_folders))
+
+    def is_side_file(self, path: str) -> bool:
+        return os.path.dirname(path).endswith(layout.SIDE_FOLDER)
 
     def sessions_naming(self, side_files: Collection[bytes]) -> Iterable[str]:
         return layout.sessions_naming(side_files, self.provider.files)

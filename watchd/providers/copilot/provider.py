@@ -92,6 +92,9 @@ class Copilot(file_provider.FileProvider):
     def refresh_all(self, as_of: float) -> None:
         self.refresh(as_of, PREFIX)
 
+    def refresh_listing(self, as_of: float) -> None:
+        self.refresh(as_of)
+
     @property
     def files(self) -> Mapping[str, tuple[str, ...]]:
         return file_provider.merge_listings(self.subagents.files, super().files)

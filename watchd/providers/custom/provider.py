@@ -84,6 +84,30 @@ class CustomProvider(Provider):
             self._list_sessions()
             self._errors = errors
 
+    def refresh_listing(self, as_of: float) -> None:
+        """Files that have only come, each with sessions of its own, leave the others alone."""
+        self._catalog.refresh(as_of)
+        with self._guard:
+            listed, errors = self._catalog.files.keys(), list[OSError]()
+            if not self._errors and self.standalones.keys() <= listed:
+                new = sorted(listed - self.standalones.keys())
+                found = {x: each for x in new if (each := self._standalone_at(x, errors))}
+                if self._take_in(found, as_of) and not errors:
+                    return
+        self.refresh(as_of)
+
+    def _take_in(self, found: Mapping[str, Provider], as_of: float) -> bool:
+        for standalone in found.values():
+            standalone.refresh_all(as_of)
+        owners = {key: each for each in found.values() for key in each.files}
+        is_plain = len(owners) == len(found) and self.owners.keys().isdisjoint(owners)
+        if not is_plain or any(each.unreadable for each in found.values()):
+            return False
+        if found:
+            self.standalones, self.owners = {**self.standalones, **found}, self.owners | owners
+            self._files = self._files | {key: owner.files[key] for key, owner in owners.items()}
+        return True
+
     def _list_sessions(self) -> None:
         self.owners = {key: each for each in self.standalones.values() for key in each.files}
         self._files = {key: owner.files.get(key, ()) for key, owner in self.owners.items()}
@@ -133,6 +157,11 @@ class CustomProvider(Provider):
         if standalone and len(standalone.files) == 1 and not _has_db_suffix(path):
             return set(standalone.files)
         return None if self._is_wanted(path.removesuffix("-wal")) else ()
+
+    def sessions_found_in(self, path: str, as_of: float) -> Collection[str] | None:
+        self.refresh_listing(as_of)
+        is_nobodys = path in self._unknown or os.path.isdir(path)
+        return () if is_nobodys else self.sessions_affected_by(path)
 
     def extent(self, session_id: str) -> SizeAndTime:
         owner = self.owners.get(session_id)

@@ -3,12 +3,11 @@
 import os
 import threading
 from abc import abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from watchd.providers.kit.file_provider import FileProvider
-from watchd.tail.catalog import Catalog
+from watchd.tail.catalog import Catalog, Move, after_moves
 from watchd.util.stat_key import stat_key
 
 
@@ -22,41 +21,42 @@ class HeaderCatalog(Catalog):
         self._candidates = candidates
         self._listed: object = None
         #: The version at which each of the other files last had no id.
-        self._undecided: dict[str, object] = {}
+        self.undecided: dict[str, object] = {}
         self._guard = threading.Lock()
 
     def refresh(self, as_of: float) -> None:
         self._candidates.refresh(as_of)
         with self._guard:
             listed, errors = self._candidates.files, list(self._candidates.unreadable)
-            if listed is not self._listed or self._undecided:
+            if listed is not self._listed or self.undecided:
                 self._identify(listed, errors)
             self._listed, self.unreadable = listed, tuple(errors)
             # An empty file tells whose it is only once written to, which changes no folder.
-            if (folders := self._candidates.folders.union(self._undecided)) != self.folders:
-                self.folders = folders
+            folders = self._candidates.folders
+            self.folders = folders.union(self.undecided) if self.undecided else folders
 
-    def _identify(self, paths: Collection[str], errors: list[OSError]) -> None:
-        ids: dict[str, str] = {}
+    def _identify(self, listed: Mapping[str, object], errors: list[OSError]) -> None:
+        found: dict[str, str] = {}
         undecided: dict[str, object] = {}
-        for path in paths:
+        for path in listed.keys() - self.ids.keys():
             try:
                 with suppress(FileNotFoundError, IsADirectoryError):
-                    if session_id := self.ids.get(path) or self._read(path, undecided):
-                        ids[path] = session_id
+                    if session_id := self._read(path, undecided):
+                        found[path] = session_id
             except OSError as error:
                 undecided[path] = None
                 errors.append(error)
-        self._undecided = undecided
-        if ids != self.ids:
-            files = defaultdict(list)
-            for path in sorted(ids):
-                files[ids[path]].append(path)
-            self.ids, self.files = ids, {key: tuple(found) for key, found in files.items()}
+        self.undecided = undecided
+        gone = self.ids.keys() - listed.keys()
+        if found or gone:
+            ids = {**self.ids, **found}
+            moves = [Move(ids.pop(path), path, has_come=False) for path in gone]
+            moves += [Move(found[path], path, has_come=True) for path in sorted(found)]
+            self.ids, self.files = ids, after_moves(self.files, moves)
 
     def _read(self, path: str, undecided: dict[str, object]) -> str | None:
         version = stat_key(os.stat(path))
-        if self._undecided.get(path) != version and (session_id := self._key_of(path)):
+        if self.undecided.get(path) != version and (session_id := self._key_of(path)):
             return session_id
         undecided[path] = version
         return None
@@ -82,3 +82,8 @@ class HeaderProvider(FileProvider):
         if isinstance(self._catalog, HeaderCatalog) and path in self._catalog.ids:
             return {self._catalog.ids[path]}
         return None if self.may_hold(path) else ()
+
+    def sessions_found_in(self, path: str, as_of: float) -> Collection[str] | None:
+        self.refresh(as_of)
+        is_nobodys = isinstance(self._catalog, HeaderCatalog) and path in self._catalog.undecided
+        return () if is_nobodys else self.sessions_affected_by(path)

@@ -83,6 +83,11 @@ class EventQueue:
         self._queue.close()
 
 
+def reports_all(path: str) -> bool:
+    """Python cannot ask which file systems are local."""
+    return False
+
+
 def _identity(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
