@@ -18,12 +18,11 @@ from watchd.system import kernel
 from watchd.version import __version__
 
 if TYPE_CHECKING:
-    from websockets.sync.client import ClientConnection
+    from watchd.providers.codex.live.websocket import WebSocket
 
 INTEREST_SECONDS = 90.0
 _PATIENCE_SECONDS = 1.0
 _SENDING_SECONDS = 10.0
-_GOODBYE_SECONDS = 0.05  # The answers are in by then, so a slow goodbye is not waited for.
 _MANY_THREADS = 10  # Each costs a request, so more than this are asked about half as often.
 _REASONS = {"waitingOnApproval": "permission", "waitingOnUserInput": "question"}
 
@@ -117,7 +116,7 @@ def start_turn(root: str, thread_id: str, text: str) -> None:
     try:
         with _conversation(socket_in(root), _SENDING_SECONDS) as server:
             may_have_gone = True
-            [reply] = _ask(server, "turn/start", {2: params}, _SENDING_SECONDS)
+            [reply] = _ask(server, "turn/start", {2: params})
     except Unreachable:
         if may_have_gone:
             return  # The transcript will tell.
@@ -135,10 +134,10 @@ def settings_of(root: str, thread_id: str, *, is_written: bool) -> Mapping[str, 
     thread = {"threadId": thread_id}
     with suppress(Unreachable), _conversation(socket_in(root), _SENDING_SECONDS) as server:
         read = thread | {"includeTurns": not is_written}
-        [reply] = _ask(server, "thread/read", {2: read}, _SENDING_SECONDS)
+        [reply] = _ask(server, "thread/read", {2: read})
         if dig(reply, "result", "thread", "status", "type") == "idle":
             resume = thread | {"excludeTurns": True}
-            [reply] = _ask(server, "thread/resume", {3: resume}, _SENDING_SECONDS)
+            [reply] = _ask(server, "thread/resume", {3: resume})
             return settings if isinstance(settings := dig(reply, "result"), dict) else None
     return None
 
@@ -147,46 +146,35 @@ def interrupt_turn(root: str, thread_id: str, turn_id: str) -> bool:
     """Whether the server has done so. It answers once the turn has been aborted."""
     params = {"threadId": thread_id, "turnId": turn_id}
     with suppress(Unreachable), _conversation(socket_in(root), _SENDING_SECONDS) as server:
-        [reply] = _ask(server, "turn/interrupt", {2: params}, _SENDING_SECONDS)
+        [reply] = _ask(server, "turn/interrupt", {2: params})
         return not dig(reply, "error")
     return False
 
 
 @contextmanager
-def _conversation(socket: str, patience: float = _PATIENCE_SECONDS) -> Iterator["ClientConnection"]:
+def _conversation(socket: str, patience: float = _PATIENCE_SECONDS) -> Iterator["WebSocket"]:
     """JSON-RPC over a WebSocket. Raises ``Unreachable`` if the server fails in it."""
     from websockets.exceptions import WebSocketException  # The library is slow to import.
-    from websockets.sync.client import unix_connect
+
+    from watchd.providers.codex.live.websocket import connect
 
     try:
-        with unix_connect(
-            kernel.real_path(socket),
-            compression=None,
-            ping_interval=None,
-            max_size=None,
-            open_timeout=patience,
-            close_timeout=_GOODBYE_SECONDS,
-        ) as server:
+        with connect(kernel.real_path(socket), patience) as server:
             client = {"clientInfo": {"name": "ccwatch", "version": __version__}}
-            _ask(server, "initialize", {1: client}, patience)
-            server.send(json.dumps({"method": "initialized"}))
+            _ask(server, "initialize", {1: client})
+            server.send(b'{"method": "initialized"}')
             yield server
     except (OSError, ValueError, WebSocketException) as error:
         raise Unreachable from error
 
 
-def _ask(
-    server: "ClientConnection",
-    method: str,
-    requests: Mapping[int, object],
-    patience: float = _PATIENCE_SECONDS,
-) -> list[Any]:
+def _ask(server: "WebSocket", method: str, requests: Mapping[int, object]) -> list[Any]:
     """The reply to each id's parameters. What else the server sends is ignored."""
-    for request_id, params in requests.items():
-        server.send(json.dumps({"method": method, "id": request_id, "params": params}))
+    calls = ({"method": method, "id": key, "params": each} for key, each in requests.items())
+    server.send(*(json.dumps(call).encode() for call in calls))
     results: dict[int, Any] = {}
     while len(results) < len(requests):
-        reply = json.loads(server.recv(patience))
+        reply = json.loads(server.receive())
         answered = None if dig(reply, "method") else dig(reply, "id")
         if isinstance(answered, int) and answered in requests:
             results[answered] = reply
