@@ -105,6 +105,7 @@ async def test_a_new_folder_names_only_the_sessions_in_it(tmp_path, transcript):
             parents=True
         )
         subagent.write_text("{}\n")
+        subagent.parent.chmod(0o700)
         assert await hinted(watcher, hints) == {"agent-a"}
         subagent.write_text("{}\n{}\n")
         assert await hinted(watcher, hints) == {"agent-a"}

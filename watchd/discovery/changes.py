@@ -31,7 +31,10 @@ Listener = Callable[[set[str] | None], None]
 
 
 class ChangeWatcher:
-    """Tells a listener of one provider's sessions. ``eager`` is for one that a person waits on."""
+    """Tells a listener of one provider's sessions. ``eager`` is for one that a person waits on.
+
+    ``peers`` are the listener's providers. It rescans all the roots of an agent together.
+    """
 
     def __init__(
         self,
@@ -40,6 +43,7 @@ class ChangeWatcher:
         listener: Listener,
         *,
         eager: bool = False,
+        peers: Collection[Provider] = (),
         on_side_file: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._provider, self._listener, self._on_side_file = provider, listener, on_side_file
@@ -51,7 +55,7 @@ class ChangeWatcher:
         self._watches, self._woken = notifier.folder_watches, anyio.Event()
         self._follower = Follower(self._wake, _EAGER_REST_SECONDS if eager else _REST_SECONDS)
         #: The provider's folders when the watches were last set.
-        self._folders = frozenset[str]()
+        self._folders, self._unreadable = frozenset[str](), set[str]()
         #: Every folder is watched, so silence means that nothing has changed.
         self._is_covered = False
         # What `settle` has to do: set all watches anew, set some, and find some files' sessions.
@@ -61,7 +65,7 @@ class ChangeWatcher:
         self._stop = threading.Event()
         #: When each database's log was written, for as long as that commit may be out of sight.
         self._fresh_logs: dict[str, float] = {}
-        self._rescans = Rescans(provider)
+        self._rescans = Rescans(provider, peers)
         #: The sessions that were hinted at since the last rescan.
         self._recent: set[str] = set()
         self._is_following = False
@@ -245,7 +249,7 @@ class ChangeWatcher:
         if event.is_folder or not event.name:
             # The files of a watched folder are deleted one by one. These go with no such events.
             has_taken_files = event.is_departure or not (is_known or os.path.lexists(path))
-            if has_taken_files or event.watch == OVERFLOW or event.is_of_attributes:
+            if has_taken_files or event.watch == OVERFLOW:
                 self._renew_watches()
             self._has_other_folders = True
         elif is_known or os.path.islink(path):
@@ -274,8 +278,9 @@ class ChangeWatcher:
                 except OSError:  # It is unreadable, or no watches are left.
                     is_covered = False
             tried |= due
-        self._folders = folders
-        if is_whole:
+        was_unreadable, self._folders = self._unreadable, folders
+        self._unreadable = {error.filename for error in self._provider.unreadable}
+        if is_whole or self._unreadable != was_unreadable:
             self._rescans.begin()
             return None, is_covered
         anyio.from_thread.run_sync(self._note_side_files, paths)

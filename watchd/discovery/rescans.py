@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from watchd.providers.base import Provider
 from watchd.providers.reading import SizeAndTime
@@ -15,8 +15,8 @@ SESSIONS_PER_RESCAN = 500
 class Rescans:
     """For a provider whose folders are all watched, on a file system that reports each change."""
 
-    def __init__(self, provider: Provider) -> None:
-        self._provider = provider
+    def __init__(self, provider: Provider, peers: Collection[Provider] = ()) -> None:
+        self._provider, self._peers = provider, peers
         self._turns = 0
         #: The sessions with a file that has another name. A write by that name raises no event.
         self._linked: dict[str, SizeAndTime] = {}
@@ -33,7 +33,8 @@ class Rescans:
     def next(self) -> set[str] | None:
         """The sessions that may have changed with no event, or None for all. Blocks."""
         self._turns += 1
-        is_due = self._turns * SESSIONS_PER_RESCAN >= len(self._provider.files)
+        roots = [x for x in {self._provider, *self._peers} if x.name == self._provider.name]
+        is_due = self._turns * SESSIONS_PER_RESCAN >= sum(len(each.files) for each in roots)
         if is_due or self._provider.indexing.database_files or self._keys() != self._side_keys:
             self.begin()
             return None

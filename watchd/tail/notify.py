@@ -51,6 +51,8 @@ class _Watched:
     descriptor: int | None = None
     is_folder: bool = False
     is_log: bool = False
+    #: The kernel reports each change to that folder. None until that has been asked.
+    is_reported: bool | None = None
     scope: anyio.CancelScope | None = None
 
     def fire(self) -> None:
@@ -179,6 +181,7 @@ class Notifier:
             self.folder_watches.note(str(watched.cue))
         is_same_file = now and isinstance(before, StatKey) and now.inode == before.inode
         if not is_same_file:
+            watched.is_reported = None
             self._suspect_folders_in(watched)
         if not is_same_file or touched:
             self._bind(watched)
@@ -241,7 +244,9 @@ class Notifier:
         # The kernel does not say that a link has been turned, or a folder above has been moved.
         is_inner = watched.is_folder and os.path.dirname(path) in self._watched
         self._inner_folders.pop(watched, None)
-        if is_inner and watched.descriptor and not os.path.islink(path) and reports_all(path):
+        if is_inner and watched.is_reported is None:
+            watched.is_reported = reports_all(path) and not os.path.islink(path)
+        if is_inner and watched.descriptor and watched.is_reported:
             self._paths.pop(watched, None)
             self._inner_folders[watched] = None
         else:

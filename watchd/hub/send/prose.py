@@ -83,7 +83,8 @@ class ProseSender:
 
     async def flush(self) -> None:
         asked_at = time.monotonic()
-        self.hurry()
+        self._changed.set()
+        self._hurried.set()
         await self.progress.reach(asked_at)
 
     async def run(self, give_way: GiveWay) -> None:

@@ -151,7 +151,8 @@ class Publisher:
             watcher.check_tops()  # An agent may have run for the first time.
         for provider in (each for each in providers if each not in self._watchers):
             on_hint = partial(self._on_hint, provider)
-            self._watchers[provider] = ChangeWatcher(provider, self.subscriptions.notifier, on_hint)
+            notifier, peers = self.subscriptions.notifier, self._watchers.keys()
+            self._watchers[provider] = ChangeWatcher(provider, notifier, on_hint, peers=peers)
             self._tasks.start_soon(self._watchers[provider].run)
 
     def _on_hint(self, provider: Provider, ids: set[str] | None) -> None:

@@ -172,6 +172,7 @@ class Indexer:
                     provider,
                     self._notifier,
                     partial(self._note, provider),
+                    peers=self._watchers.keys(),
                     on_side_file=partial(self._note_side_file, provider),
                 )
                 self._watchers[provider] = watcher
@@ -231,8 +232,8 @@ class Indexer:
 
     async def _index_changes(self, *, memory: bool) -> None:
         began_at = time.time()
-        for watcher in filter(None, tuple(self._watchers.values())):
-            await watcher.settle()
+        for running in filter(None, tuple(self._watchers.values())):
+            await running.settle()
         hints, self._hints = self._hints, Hints()
         for provider, watcher in self._watchers.items():
             if watcher and watcher.files_moved and provider in hints.sessions:
