@@ -1,6 +1,7 @@
 """The views, used in Chromium as a person would."""
 
 import re
+import signal
 
 import pytest
 from harness import ClaudeActor, CodexActor
@@ -51,6 +52,26 @@ def test_live_follows_states_waits_and_signals_by_itself(box, page):
 
     site.command.close()
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+
+
+def test_a_suspended_server_gives_a_warning_until_it_goes_on(box, page):
+    site = Site(box)
+    page.goto(site.link())
+    site.command.process.send_signal(signal.SIGSTOP)
+    CodexActor(box).launch().prompt("Begun meanwhile")
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    expect(page.get_by_role("alert")).to_be_in_viewport()
+    expect(page).to_have_title("⚠ Live · ccwatch")
+
+    site.command.process.send_signal(signal.SIGCONT)
+    expect(page.locator("#running")).to_contain_text("Begun meanwhile")
+    expect(page.locator("#offline")).to_be_hidden()
+    expect(page).to_have_title("Live · ccwatch")
+
+    site.command.close()
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    Site(box, "--port", site.port)
+    expect(page.locator("#offline")).to_be_hidden()
 
 
 def test_typing_finds_a_match_and_the_keyboard_opens_it(site, warm_box, page):

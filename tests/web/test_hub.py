@@ -1,5 +1,6 @@
 """`serve --hub`, and the hub in the ordinary pages."""
 
+import re
 import shutil
 import subprocess
 from urllib.parse import quote, urlencode
@@ -215,6 +216,26 @@ def test_it_starts_only_on_a_member_and_only_to_read(team, box, site):
     assert refused.returncode and "Leave out --allow-mcp-writes" in refused.stderr
     assert "All machines" not in site.get("/").text
     assert "ccwatch hub join" in site.get("/?hub=1").text
+
+
+def test_needs_you_has_a_session_that_is_blocked_before_its_first_prompt(team, page):
+    page.goto(team.shared.link())
+    private = ClaudeActor(team.server, cwd=team.private.cwd).launch("waiting", waiting_for="dialog")
+    new = ClaudeActor(team.laptop).launch("waiting", waiting_for="dialog open")
+    team.server.sync()
+    expect(page.locator("#blocked h2")).to_have_text("Needs you 1")
+    expect(page.locator("#blocked .session")).to_contain_text(
+        re.compile("dialog.*laptop", re.DOTALL)
+    )
+    expect(page).to_have_title("(1) Live · ccwatch")
+    assert private.id.encode() not in team.dump()
+    assert team.shared.get(page.locator("#blocked a.title").get_attribute("href")).status == 200
+
+    new.turn(prompt="Its first prompt").announce("idle")
+    expect(page.locator(".project .session", has_text="Its first prompt")).to_have_count(1)
+    expect(page.locator("#blocked")).to_have_count(0)
+    expect(page.locator(f"[id='s-{new.id}@laptop']")).to_have_count(1)
+    new.leave(), private.leave()
 
 
 def test_what_a_machine_says_stays_text(team, browser, other_site):

@@ -20,7 +20,7 @@ _PURGE_SECONDS = 600.0
 _CLAIM = """
     INSERT INTO hosts (name, machine) VALUES (%(host)s, %(machine)s)
     ON CONFLICT (name) DO UPDATE SET machine = excluded.machine, heard_at = NULL,
-        former_machine = NULL
+        former_machine = NULL, unwritten = NULL
     WHERE hosts.machine IS NULL OR hosts.machine = excluded.machine OR %(take_over)s RETURNING 1"""
 # The daemon sends a new status for what is still shared. The rest must not seem live for ever.
 _FORGET_STATES = """
@@ -35,7 +35,7 @@ _WITHHELD = SentStatus(
 _PURGE = "DELETE FROM streams USING sessions WHERE streams.id = sessions.id AND host = %(host)s"
 # If a copy of a home gives the name up, the original takes it back when it next checks in.
 _GIVE_UP = """
-    UPDATE hosts SET machine = NULL, heard_at = NULL, former_machine = %(former)s
+    UPDATE hosts SET machine = NULL, heard_at = NULL, former_machine = %(former)s, unwritten = NULL
     WHERE name = %(host)s AND machine = %(machine)s"""
 
 

@@ -12,7 +12,7 @@ from watchd.api.live import LiveSession
 from watchd.api.request import Caveats
 from watchd.errors import NotFound
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
-from watchd.hub.payloads import IS_HEARD
+from watchd.hub.payloads import IS_HEARD, RemoteSession
 from watchd.hub.read.filters import SESSIONS, HubFilters
 from watchd.index.query import transcript
 from watchd.index.query.layout import Layout
@@ -38,6 +38,15 @@ _DESCRIPTION = f"""details - 'notes' || jsonb_build_object(
 _ALWAYS_GIVEN = frozenset({"project", "project_key", "title", "updated_at"})
 # A machine that has been gone for as long as events are kept has no live sessions to wonder about.
 _MAY_BE_LIVE = f"is_live AND heard_at > now() - interval '{KEEP_SECONDS} s'"
+_UNWRITTEN = f"""
+    SELECT jsonb_build_object('host', hosts.name, 'title', null, 'message_count', 0,
+            'started_at', null, 'updated_at', null)
+        || CASE WHEN {IS_HEARD} THEN given
+            ELSE given - '{{since,reason,excerpt}}'::text[] || '{{"state": "{State.UNKNOWN}"}}' END
+    FROM hosts, jsonb_array_elements(unwritten) AS given
+    WHERE heard_at > now() - interval '{KEEP_SECONDS} s' AND NOT EXISTS (
+        SELECT FROM sessions JOIN followings ON session = id
+        WHERE host = hosts.name AND sessions.name = given->>'session_id' AND is_live)"""
 
 
 async def machines(pool: Pool) -> list[MachineInfo]:
@@ -67,7 +76,7 @@ async def describe(pool: Pool, numbers: Sequence[int]) -> dict[int, SessionInfo]
 async def live(pool: Pool) -> list[LiveSession]:
     """By project, and within each those that need a person first."""
     sql = f"""SELECT {_DESCRIPTION} || CASE WHEN {IS_HEARD} THEN coalesce(status->'glance', '{{}}')
-                  ELSE '{{}}' END FROM {SESSIONS} WHERE {_MAY_BE_LIVE}"""
+                  ELSE '{{}}' END FROM {SESSIONS} WHERE {_MAY_BE_LIVE} UNION ALL {_UNWRITTEN}"""
     rows = by_urgency([fields for (fields,) in await pool.rows(sql)])
     found = [_convert(each, LiveSession) for each in rows]
     return await _with_short_ids(pool, by_project(found))
@@ -130,6 +139,16 @@ async def _subagents_of(pool: Pool, session: SessionInfo) -> list[SubagentLink]:
               WHERE host = %s AND parent_id = %s AND message_count > 0 ORDER BY started_at"""
     found = await pool.rows(sql, [session["host"], session["session_id"]])
     return [{"session_id": name, "title": title} for name, title in found]
+
+
+async def unwritten_page(pool: Pool, wanted: Show) -> ShowResult | None:
+    """The empty page of a live session that has no transcript yet, if that is what is named."""
+    given = RemoteSession.of(wanted.session)
+    for (fields,) in await pool.rows(_UNWRITTEN):
+        if fields["session_id"] == given.session_id and given.host in ("", fields["host"]):
+            page = transcript.build_page(Snippets(), [], [], [], wanted, 0)
+            return {"session": _convert(fields, SessionInfo), **page}
+    return None
 
 
 async def rows_at(pool: Pool, keys: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Row]:

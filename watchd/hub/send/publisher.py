@@ -17,6 +17,7 @@ from watchd.hub.pruning import inherit_tombstones
 from watchd.hub.send import redaction
 from watchd.hub.send.session_log import OwnTargets
 from watchd.hub.send.session_sender import Delta, SentPosition, SessionSender, extent_of
+from watchd.hub.send.unwritten import UnwrittenSender
 from watchd.index.ingest.backlog import Hints
 from watchd.index.storage.tombstones import Tombstones
 from watchd.providers.base import Provider
@@ -46,6 +47,7 @@ class Publisher:
         self._tasks, self._on_write = tasks, on_write
         self.subscriptions, self.membership = local.subscriptions, pool.membership
         self.tombstones = Tombstones(pool.home.index)
+        self._unwritten = UnwrittenSender(pool)
         self._known: dict[str, SentPosition] = {}
         self._senders: dict[str, SessionSender] = {}
         #: Sessions that ended before the hub heard of them, the latest last.
@@ -137,6 +139,7 @@ class Publisher:
         active, old = await anyio.to_thread.run_sync(self._find_unsent, scope, hints)
         for session in active:
             await self._follow(session, scope)
+        await self._unwritten.update(scope)
         self._backlog |= {session.id: session for session in old}
         if self._backlog and not self._is_backfilling:
             self._is_backfilling = True

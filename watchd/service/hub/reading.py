@@ -11,7 +11,7 @@ from watchd.api import history
 from watchd.api.live import LiveSession, Ps, PsResult
 from watchd.api.maintenance import Prune, PruneResult
 from watchd.api.request import Caveats
-from watchd.errors import InvalidArgument
+from watchd.errors import InvalidArgument, NotFound
 from watchd.hub import pruning
 from watchd.hub.db.listener import Listener
 from watchd.hub.db.pool import Pool
@@ -58,7 +58,13 @@ class HubReading:
         return describe_projects(await naming.projects(self._pool))
 
     async def show(self, context: Context, request: history.Show) -> history.ShowResult:
-        found = await naming.find_one(self._pool, request.session)
+        try:
+            found = await naming.find_one(self._pool, request.session)
+        except NotFound:
+            if empty := await sessions.unwritten_page(self._pool, request):
+                await self._mark_own(context, [empty["session"]])
+                return empty
+            raise
         # Whoever has just heard of a turn's end expects to read it, and prose follows events.
         may_lag = await sessions.may_lag(self._pool, found.number)
         is_behind = may_lag and not await self._listener.ask([found.name], for_prose=True)

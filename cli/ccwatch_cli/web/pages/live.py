@@ -12,6 +12,7 @@ from ccwatch_cli.web.pages.params import one_of
 from ccwatch_cli.web.rendering import render, status_of
 from watchd.api.live import ActiveWait, Ps, RecentActivity
 from watchd.errors import Unavailable
+from watchd.model import State
 from watchd.util.by_project import project_groups
 
 SPANS = {"1h": 3600, "6h": 6 * 3600, "24h": 24 * 3600}
@@ -57,13 +58,15 @@ async def _hub_page(request: Request) -> Response:
         hosts, live = await fetch_machines(request), (await call(request, Ps(hub=True)))["sessions"]
     except Unavailable as error:  # The page stays, and so comes back with the hub.
         hosts, live, status, trouble = [], [], status_of(error), str(error)
+    others = [each for each in live if each["state"] != State.BLOCKED]
     return await render(
         request,
         "live_hub",
         status,
         view="live",
         trouble=trouble,
-        projects=[[card_of(each) for each in group] for group in project_groups(live)],
+        blocked=[card_of(each) for each in live if each["state"] == State.BLOCKED],
+        projects=[[card_of(each) for each in group] for group in project_groups(others)],
         machines=[
             (each["host"], each["state"], each["sessions"], each["unsent"], each["heard_at"])
             for each in hosts

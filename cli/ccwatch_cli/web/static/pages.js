@@ -2,24 +2,42 @@
 
 const PAUSE_MS = 1500;
 const HIDDEN_PAUSE_MS = 10000;
+// A suspended server accepts connections and never answers, so no request would fail.
+const SILENCE_MS = 5000;
+// A connection that the network has dropped can be silent for ever, so it is given up.
+const GIVE_UP_MS = 30000;
+const SILENT = "The server does not answer, so this may be out of date. Is ccwatch serve suspended?";
+const AWAY = "The server cannot be reached, so this may be out of date. Is ccwatch serve running?";
+const WARNING_SIGN = "⚠ ";
 
 /** The page at that address, or null, with the reason shown. */
 export async function load(url, signal) {
   let page, trouble;
+  const silence = setTimeout(warn, SILENCE_MS, SILENT);
   try {
-    const response = await fetch(url, { signal, headers: { "X-Refresh": "1" } });
+    const either = AbortSignal.any([signal, AbortSignal.timeout(GIVE_UP_MS)].filter(Boolean));
+    const response = await fetch(url, { signal: either, headers: { "X-Refresh": "1" } });
     page = new DOMParser().parseFromString(await response.text(), "text/html");
     if (response.status === 401) trouble = "The token has changed. Open the server's new link.";
     else if (!page.querySelector("#results, #messages"))
       trouble = page.querySelector(".empty p")?.textContent ?? "The server refused this page.";
-  } catch {
-    trouble = "The server cannot be reached, so this may be out of date. Is ccwatch serve running?";
+  } catch (error) {
+    trouble = error.name === "TimeoutError" ? SILENT : AWAY;
   }
+  clearTimeout(silence);
   if (signal?.aborted) return null;
-  const banner = document.getElementById("offline");
-  banner.hidden = !trouble;
-  if (banner.textContent !== (trouble ?? "")) banner.textContent = trouble ?? "";
+  warn(trouble ?? "");
   return trouble ? null : page;
+}
+
+/** Also marks the title, which is all that is seen of a tab in the background. */
+function warn(trouble) {
+  const banner = document.getElementById("offline");
+  if (banner.textContent === trouble) return;
+  banner.hidden = !trouble;
+  banner.textContent = trouble;
+  const title = document.title.slice(document.title.startsWith(WARNING_SIGN) ? WARNING_SIGN.length : 0);
+  document.title = trouble ? WARNING_SIGN + title : title;
 }
 
 export function refresh(page, ...ids) {
