@@ -3,10 +3,10 @@
 import os
 
 from ccwatch_cli.display import when
-from watchd.api.live import LiveSession, LiveSummary, TurnSpan
+from watchd.api.live import LiveSession, LiveSummary, SessionLabel, TurnSpan
 
 
-def headline_of(session: LiveSession) -> str | None:
+def headline_of(session: LiveSession | SessionLabel) -> str | None:
     """Its name and its task."""
     parts = session.get("name"), session.get("task") or session.get("title")
     return " · ".join(dict.fromkeys(filter(None, parts))) or None

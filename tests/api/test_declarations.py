@@ -40,7 +40,15 @@ def test_the_hub_answers_each_request_that_has_the_field():
 
 def test_the_client_has_a_method_for_each_command():
     no_method = OPERATIONS.keys() - set(dir(watchd.Client))
-    assert no_method == {"activity", "keep", "message_arrival", "reminder", "tail", "whoami"}
+    assert no_method == {
+        "activity",
+        "keep",
+        "message_arrival",
+        "recent_signals",
+        "reminder",
+        "tail",
+        "whoami",
+    }
 
 
 @pytest.mark.parametrize(

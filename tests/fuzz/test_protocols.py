@@ -27,6 +27,7 @@ def sound_requests(session, cursor):
         ("signal", {"channel": "a", "body": "b", "key": "k", "sender": session, "attempt": "t"}),
         ("wait_list", {"session": session}),
         ("activity", {"seconds": 60}),
+        ("recent_signals", {"limit": 5}),
         ("wake_cancel", {"wake_id": "w", "cursor": cursor}),
         ("search", {"query": "Done", "mode": "words", "role": "user", "anchor": None} | page),
         ("list", page),

@@ -1,6 +1,7 @@
 """Live sessions that have no transcript yet."""
 
 from harness import ClaudeActor
+from release.kept import Kept
 
 
 def states(machine):
@@ -24,3 +25,14 @@ def test_one_is_listed_while_it_lives_and_leaves_nothing_behind(fleet):
     build.sync()
     assert states(laptop) == []
     assert new.id.encode() not in fleet.dump()
+
+
+def test_a_hub_of_the_first_release_gets_the_column(fleet):
+    dump = Kept("0.1.0").hub.read_bytes()
+    fleet.postgres.run("psql", "--set=ON_ERROR_STOP=1", fleet.database, input=dump)
+    laptop = fleet.joined("laptop")
+    new = ClaudeActor(laptop).launch("waiting", waiting_for="dialog open")
+    laptop.sync()
+    assert (new.id, "blocked", "dialog") in states(laptop)
+    signals = laptop.call("recent_signals", hub=True)["signals"]
+    assert [each["channel"] for each in signals] == ["hub:deploy"]

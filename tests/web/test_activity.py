@@ -58,7 +58,8 @@ def test_a_wait_is_listed_for_as_long_as_it_blocks(warm_box, ask, channel):
     )
 
     def own():
-        return [each for each in ask("activity")["waits"] if each.get("session_id") == lead.id]
+        listed = ask("wait_list", session=lead.id)["watches"]
+        return [each for each in listed if "waiting_since" in each]
 
     [wait] = until(own, "the wait")
     assert wait["targets"] == [{"session_id": worker.id}, {"channel": channel}]
@@ -83,7 +84,7 @@ def test_the_newest_signal_is_first_and_secrets_are_masked(warm_box, ask, channe
     ClaudeActor(warm_box).turn(f"Mine is {KEY}", f"Use {KEY}").launch()
     for body in (f"Here: {KEY}", "second"):
         ask("signal", channel=channel, body=body)
-    activity = ask("activity")
-    assert [each["body"][:6] for each in activity["signals"][:2]] == ["second", "Here: "]
+    activity, signals = ask("activity"), ask("recent_signals")["signals"]
+    assert [each["body"][:6] for each in signals[:2]] == ["second", "Here: "]
     assert "Mine is" in str(activity)
-    assert KEY[-20:] not in str(activity)
+    assert KEY[-20:] not in str([activity, signals])

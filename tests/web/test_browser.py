@@ -68,9 +68,9 @@ def test_a_suspended_server_gives_a_warning_until_it_goes_on(box, page):
     expect(page.locator("#offline")).to_be_hidden()
     expect(page).to_have_title("Live · ccwatch")
 
-    site.command.close()
+    page.context.set_offline(True)
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
-    Site(box, "--port", site.port)
+    page.context.set_offline(False)
     expect(page.locator("#offline")).to_be_hidden()
 
 

@@ -238,6 +238,22 @@ def test_needs_you_has_a_session_that_is_blocked_before_its_first_prompt(team, p
     new.leave(), private.leave()
 
 
+def test_hub_signals_and_sessions_elsewhere_are_shown_by_name(team, page):
+    server, remote = team.server, team.laptop.named(team.remote)
+    team.laptop.json("signal", "hub:release", f"It is out. {SECRET}", env=team.remote.env)
+    cursor = server.cursor(remote, until=["exit"], name="far away")
+    for site in (team.shared, team.ordinary):
+        page.goto(site.link())
+        signal = page.locator("#signals li", has_text="#hub:release")
+        expect(signal).to_contain_text(re.compile(r"laptop.*It is out\..*from Dig\.", re.DOTALL))
+        assert SECRET not in page.content()
+    target = page.locator(".watch", has_text="far away").locator(".targets li")
+    expect(target).to_contain_text("Dig. laptop")
+    expect(target.locator("a")).to_have_attribute("href", f"/sessions/{remote}")
+    until(lambda: "from Dig. on laptop (" in server.run("wait", "list").stdout, "its title")
+    server.call("wait_close", watch=cursor)
+
+
 def test_what_a_machine_says_stays_text(team, browser, other_site):
     laptop, text = team.laptop, hostile(other_site.url)
     cwd = checkout(laptop.home / SHORT, f"git@example.org:{SHORT}")
@@ -288,6 +304,8 @@ def test_a_machine_or_the_hub_that_is_away_is_said_to_be(team, tool):
         for text in map(str, told):
             assert "cannot be used just now" in text
             assert [each for each in hidden if each in text] == []
+        local = team.ordinary.get("/").text
+        assert "private-signal" in local and "channels are missing" in local
         own = team.ordinary.get("/?hub=1").text
         assert "This machine" in own and "Check its host and port" in own
         assert team.ordinary.get("/").status == 200

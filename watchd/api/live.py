@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import field
 from typing import Annotated, NotRequired, Required, TypedDict
 
-from watchd.api.events import EVENT_TEXTS, FailureInfo, WatchSummary
+from watchd.api.events import EVENT_TEXTS, FailureInfo
 from watchd.api.request import About, Duration, LocalOrHub, Request, declare
 
 
@@ -61,6 +61,24 @@ class LiveSession(LiveSummary, total=False):
     transcript_gone: bool
 
 
+class SessionLabel(TypedDict, total=False):
+    """A session that a watch or a signal refers to, named as in `ps`."""
+
+    session_id: Required[str]
+    name: str
+    task: str
+    #: In place of those two, for a session in the hub.
+    title: str
+    #: Absent if its transcript is gone.
+    state: str
+    parent_id: str
+    host: str
+
+
+#: By id, or for a session in the hub by ``ID@HOST``.
+SessionLabels = dict[str, SessionLabel]
+
+
 class PsResult(TypedDict):
     """Those that wait for a person come first."""
 
@@ -113,17 +131,19 @@ class ActiveSession(LiveSession):
     turns_left_out: int
 
 
-class WaiterInfo(TypedDict, total=False):
-    """The session that waits, and its wake if it sleeps on one."""
+class ActivityResult(TypedDict):
+    """Its texts are cut short."""
 
-    session_id: str
-    wake_id: str
+    sessions: list[ActiveSession]
+    ended: list[ActiveSession]
+    ended_left_out: int
 
 
-class ActiveWait(WatchSummary, WaiterInfo):
-    """A wait that is under way in the daemon, or a pending wake."""
+@declare("activity", kw_only=True)
+class RecentActivity(Request[ActivityResult]):
+    """The sessions of the web UI's Live page, with their turns."""
 
-    since: str
+    seconds: Annotated[float, About("How far back turns go.", 1, 7 * 86400)] = 3600
 
 
 class RecentSignal(TypedDict):
@@ -132,22 +152,23 @@ class RecentSignal(TypedDict):
     signal_id: str
     channel: str
     body: NotRequired[str]
+    #: An id, or on another machine ``ID@HOST``.
     from_session_id: NotRequired[str]
+    #: On a `hub:` channel, the machine that sent it.
+    host: NotRequired[str]
     at: str
 
 
-class ActivityResult(TypedDict):
-    """Its texts are cut short."""
+class RecentSignalsResult(TypedDict):
+    """The newest comes first."""
 
-    sessions: list[ActiveSession]
-    ended: list[ActiveSession]
-    ended_left_out: int
-    waits: list[ActiveWait]
     signals: list[RecentSignal]
+    labels: SessionLabels
+    incomplete: NotRequired[str]
 
 
-@declare("activity", kw_only=True)
-class RecentActivity(Request[ActivityResult]):
-    """What the web UI's live page shows: sessions with their turns, waits and signals."""
+@declare("recent_signals", kw_only=True)
+class RecentSignals(LocalOrHub[RecentSignalsResult]):
+    """The latest signals of all channels, the hub's included. With ``hub``, only those."""
 
-    seconds: Annotated[float, About("How far back turns go.", 1, 7 * 86400)] = 3600
+    limit: Annotated[int, About("At most so many.", 1, 100)] = 12

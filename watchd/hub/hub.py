@@ -1,20 +1,28 @@
 """The parts of the hub that last as long as the engine does."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
+from typing import TypeVar
 
+import anyio
+
+from watchd.api.live import RecentSignal, SessionLabels
+from watchd.errors import Unavailable
 from watchd.hub import joining
 from watchd.hub.db.listener import Listener
 from watchd.hub.db.pool import Pool
 from watchd.hub.db.streams import Streams
 from watchd.hub.local import LocalParts
 from watchd.hub.payloads import RemoteSession
-from watchd.hub.read import naming
+from watchd.hub.read import naming, overview
 from watchd.hub.read.arming import HubArming
 from watchd.hub.read.source import HubSource
 from watchd.hub.send.outbox import Outbox
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import HubTarget, Watch
 from watchd.watch.sources.base import Source
+
+T = TypeVar("T")
+_BRIEF_SECONDS, _RETRY_SECONDS = 1.5, 0.5
 
 
 class Hub:
@@ -32,6 +40,18 @@ class Hub:
 
     async def look_up(self, names: Sequence[str]) -> list[RemoteSession]:
         return await naming.look_up(self.pool, names)
+
+    async def labels(self, names: Sequence[str]) -> SessionLabels:
+        return await overview.labels(self.pool, names)
+
+    async def latest_signals(self, limit: int) -> list[RecentSignal]:
+        return await overview.latest_signals(self.pool, limit)
+
+    async def briefly(self, question: Awaitable[T]) -> T:
+        """For an answer that is mostly local, and that a hub which is away must not hold up."""
+        with anyio.move_on_after(_RETRY_SECONDS if self.pool.last_error else _BRIEF_SECONDS):
+            return await question
+        raise Unavailable("The hub has not answered in time. See `ccwatch hub status`.")
 
     def source(self, target: HubTarget, watch: Watch, on_change: Callback) -> Source:
         return HubSource(target, watch, self.streams, self.listener, on_change)

@@ -10,7 +10,7 @@ from watchd.index.query.queries import validate_query
 from watchd.masking import mask
 from watchd.service.context import Context
 from watchd.service.filters import IndexViewer, filters_of
-from watchd.service.remembered_watches import RememberedWatches
+from watchd.service.watch_list import WatchList
 from watchd.store.anchors import AnchorStore, phrase_for
 from watchd.util.paging import fit_to_bytes, list_bytes
 from watchd.watch.request import check_name
@@ -21,7 +21,7 @@ _TARGETS_RECOVERED = 10
 class Anchors:
     """The handlers of `anchor`, `recover` and the hook."""
 
-    def __init__(self, index: Index, store: AnchorStore, watches: RememberedWatches) -> None:
+    def __init__(self, index: Index, store: AnchorStore, watches: WatchList) -> None:
         self._index, self._store, self._watches = index, store, watches
 
     async def anchor_new(self, context: Context, request: api.AnchorNew) -> api.AnchorNewResult:

@@ -13,12 +13,8 @@ from watchd.api.waits import Arm
 from watchd.errors import UnsupportedCondition
 from watchd.model import Condition, State, format_time
 from watchd.service.context import Context
-from watchd.service.watches import Watches, summarise
-from watchd.store.signals import SignalStore
-from watchd.store.wakes import WakeStatus, WakeStore
 from watchd.util.projects import ProjectFilter
 from watchd.watch.caveats import group_warnings
-from watchd.watch.cursor import Watch
 from watchd.watch.overview.follow_all import AllSessionsFollower
 from watchd.watch.overview.live import Listing, LiveSessions, Waits
 from watchd.watch.overview.rows import failure_info, shortened
@@ -27,17 +23,12 @@ from watchd.watch.request import ValidatedArm, named_conditions
 from watchd.watch.subscriptions import Subscriptions
 from watchd.workers.own_processes import is_idle_since_stop
 
-_SIGNALS_SHOWN = 12
-
 
 class Overview:
     """The handlers of `ps`, `tail` and `activity`."""
 
-    def __init__(
-        self, subscriptions: Subscriptions, watches: Watches, wakes: WakeStore, signals: SignalStore
-    ) -> None:
-        self._subscriptions, self._watches = subscriptions, watches
-        self._wakes, self._signals = wakes, signals
+    def __init__(self, subscriptions: Subscriptions) -> None:
+        self._subscriptions = subscriptions
         self._live, self._timelines = LiveSessions(), Timelines()
 
     async def waits(self, context: Context) -> Waits:
@@ -108,8 +99,6 @@ class Overview:
             "sessions": [each for each in active if each["state"] != State.EXITED],
             "ended": [each for each in active if each["state"] == State.EXITED],
             "ended_left_out": listed.get("ended_left_out", 0),
-            "waits": await self._active_waits(),
-            "signals": await self._recent_signals(context),
         }
 
     def _add_turns(
@@ -127,35 +116,6 @@ class Overview:
             turns = [_turn(context, each) for each in latest]
             active.append({**row, "turns": turns, "turns_left_out": left_out})
         return active
-
-    async def _active_waits(self) -> list[api.ActiveWait]:
-        """A wait in another process, such as a sandboxed shell's, leaves no trace to go by."""
-        waits = [
-            _active_wait(x.watch, x.since, {"session_id": x.session.id} if x.session else {})
-            for x in self._watches.own_waits.under_way
-            if not x.is_wake
-        ]
-        for wake in await self._wakes.of_session(None):
-            is_pending = wake.status == WakeStatus.PENDING
-            if is_pending and (watch := await self._watches.cursors.read(wake.cursor)):
-                waiter: api.WaiterInfo = {"session_id": wake.session_id, "wake_id": wake.id}
-                waits.append(_active_wait(watch, wake.created_at, waiter))
-        return waits
-
-    async def _recent_signals(self, context: Context) -> list[api.RecentSignal]:
-        signals: list[api.RecentSignal] = []
-        for channel, signal in await self._signals.latest(_SIGNALS_SHOWN):
-            at = format_time(signal.at)
-            signals.append({"signal_id": signal.id, "channel": channel, "at": at})
-            if signal.body:
-                signals[-1]["body"] = _shorten(context, signal.body)
-            if signal.sender:
-                signals[-1]["from_session_id"] = signal.sender
-        return signals
-
-
-def _active_wait(watch: Watch, since: float, waiter: api.WaiterInfo) -> api.ActiveWait:
-    return {**summarise(watch), **waiter, "since": format_time(since)}
 
 
 def _turn(context: Context, span: Span) -> api.TurnSpan:

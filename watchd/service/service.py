@@ -37,15 +37,18 @@ from watchd.service.channels import ChannelList
 from watchd.service.context import Context, whoami
 from watchd.service.decoding import check_limits
 from watchd.service.history import History
+from watchd.service.labels import Labels
 from watchd.service.live import Overview
 from watchd.service.messages import Messages
 from watchd.service.outgoing import call_masked, wants_masking, without_withheld
 from watchd.service.questions import Questions
+from watchd.service.recent_signals import SignalList
 from watchd.service.remembered_watches import RememberedWatches
 from watchd.service.remote_targets import RemoteTargets
 from watchd.service.signals import Signals
 from watchd.service.supervision import Supervision
 from watchd.service.wakes import Wakes
+from watchd.service.watch_list import WatchList
 from watchd.service.watches import Watches
 from watchd.service.workers import Workers
 from watchd.settings.paths import Home
@@ -112,17 +115,21 @@ class Service:
             self.context,
             tasks,
         )
-        remembered = RememberedWatches(self._state, self._watches, self.hub)
-        overview = Overview(subscriptions, self._watches, wake_store, self._signal_store)
+        remembered = RememberedWatches(self._state, self._watches)
+        overview = Overview(subscriptions)
+        labels = Labels(self.hub, overview.waits)
+        watch_list = WatchList(self._state, self._watches, self.hub, labels)
         self._history = History(self._index, anchor_store, self.library, self.followers, overview)
-        self._anchors = Anchors(self._index, anchor_store, remembered)
+        self._anchors = Anchors(self._index, anchor_store, watch_list)
         self._withheld = WithheldTexts(message_store)
         self.handlers = handlers_in(
             self.arming,
             self._watches,
             remembered,
+            watch_list,
             questions,
             Signals(channels, self.hub, tasks),
+            SignalList(self._signal_store, self.hub, labels),
             ChannelList(channels, subscriptions.own_waits),
             self.wakes,
             self.messages,

@@ -99,7 +99,7 @@ class Watches:
         own = await context.caller_session()
         is_remembered = await self.remember(own, watch, cursor, restated.name if restated else None)
         fail_fast = watch.fail_fast or bool(restated and restated.fail_fast)
-        with self.own_waits.waiting(wait := RunningWait(own, watch, time.time())):
+        with self.own_waits.waiting(wait := RunningWait(own, watch, time.time(), cursor)):
             awaited = replace(watch, fail_fast=fail_fast)
             answer = await self.answer(context, awaited, deadline, wait, full=full, bounded=bounded)
         await first_answers.note_given(self._state, answer.watch.targets, answer.fields["events"])

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ccwatch_cli.display import project_label
+from ccwatch_cli.display import project_label, with_escapes_shown
 from ccwatch_cli.options import flag, project_option, provider_option
 from ccwatch_cli.output import plain, say_warnings
 from ccwatch_cli.waiting.tail import follow
@@ -86,7 +86,7 @@ def _name_of(event: TailEvent) -> str:
 def _body_of(event: TailEvent) -> str:
     text = event["failure"]["message"] if "failure" in event else event.get("excerpt", "")
     # On one line, two commands would look like one.
-    shown = _shortened(" ⏎ ".join(text.strip().splitlines()), _BODY_CHARACTERS)
+    shown = _shortened(" ⏎ ".join(with_escapes_shown(text).strip().splitlines()), _BODY_CHARACTERS)
     verb = "attach" if event["kind"] == "blocked" else "show"
     return "\n".join(filter(None, (shown, plain(f"ccwatch {verb} {event['session_id']}"))))
 

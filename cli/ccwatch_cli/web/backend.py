@@ -8,7 +8,7 @@ import msgspec
 from watchd.api.events import TargetInfo
 from watchd.api.history import ListProjects, ListSessions, Search, Show
 from watchd.api.hub import HubStatus
-from watchd.api.live import Ps, PsResult
+from watchd.api.live import Ps, PsResult, RecentSignals
 from watchd.api.progress import Report
 from watchd.api.request import Caveats, R, Request
 from watchd.api.waits import Arm, Wait
@@ -71,7 +71,7 @@ class HubBackend(Backend):
                 if "warnings" in found:
                     found["warnings"] = [*map(_redact, found["warnings"])]
                 return found
-            case ListProjects():
+            case ListProjects() | RecentSignals():
                 return await super().call(caller, replace(request, hub=True))
             case Arm():
                 armed = await super().call(caller, replace(request, hub=True), report)

@@ -146,8 +146,7 @@ async def unwritten_page(pool: Pool, wanted: Show) -> ShowResult | None:
     given = RemoteSession.of(wanted.session)
     for (fields,) in await pool.rows(_UNWRITTEN):
         if fields["session_id"] == given.session_id and given.host in ("", fields["host"]):
-            page = transcript.build_page(Snippets(), [], [], [], wanted, 0)
-            return {"session": _convert(fields, SessionInfo), **page}
+            return {"session": _convert(fields, SessionInfo), "messages": [], "total": 0}
     return None
 
 

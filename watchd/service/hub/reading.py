@@ -8,14 +8,14 @@ import anyio
 
 from watchd import next_steps
 from watchd.api import history
-from watchd.api.live import LiveSession, Ps, PsResult
+from watchd.api.live import LiveSession, Ps, PsResult, RecentSignals, RecentSignalsResult
 from watchd.api.maintenance import Prune, PruneResult
 from watchd.api.request import Caveats
 from watchd.errors import InvalidArgument, NotFound
 from watchd.hub import pruning
 from watchd.hub.db.listener import Listener
 from watchd.hub.db.pool import Pool
-from watchd.hub.read import naming, sessions
+from watchd.hub.read import naming, overview, sessions
 from watchd.hub.read.filters import HubFilters
 from watchd.hub.read.search import HubSearch
 from watchd.hub.send.redaction import project_key_of
@@ -41,6 +41,11 @@ class HubReading:
 
     async def ps(self, context: Context, request: Ps) -> PsResult:
         return {"sessions": await self._mark_own(context, await sessions.live(self._pool))}
+
+    async def recent_signals(self, context: Context, request: RecentSignals) -> RecentSignalsResult:
+        signals = await overview.latest_signals(self._pool, request.limit)
+        senders = [each["from_session_id"] for each in signals if "from_session_id" in each]
+        return {"signals": signals, "labels": await overview.labels(self._pool, senders)}
 
     async def list(self, context: Context, request: history.ListSessions) -> history.ListResult:
         (filters, warnings), offset = await self._for_reading(context, request), request.offset

@@ -75,7 +75,7 @@ class LiveSessions:
                 with scope.errors.of(provider):
                     looked_at.append(session := SessionRef(provider, session_id))
                     observer = self._observers.look(session, as_of, ask_prompts=is_claimed)
-                    state = _with_waits(observer, waits)
+                    state = with_waits(observer, waits)
                     is_held = is_claimed and may_be_live(observer.presence)
                     if is_held and is_stopped(session, state):
                         self._note_end(observer, scope.workers.stopped_at(session_id))
@@ -158,11 +158,11 @@ def read_state(session: SessionRef) -> SessionState:
 
 def state_of(session: SessionRef, waits: Waits, is_stopped: StopCheck | None = None) -> State:
     """The state that `ps` would show. It blocks."""
-    state = _with_waits(_look(session, ask_prompts=True), waits)
+    state = with_waits(_look(session, ask_prompts=True), waits)
     return State.EXITED if is_stopped and is_stopped(session, state) else state.summary
 
 
-def _with_waits(observer: SessionObserver, waits: Waits) -> SessionState:
+def with_waits(observer: SessionObserver, waits: Waits) -> SessionState:
     return waits.get(observer.session, SessionWaits()).apply_to(with_reported_age(observer.state))
 
 

@@ -26,6 +26,7 @@ class RunningWait:
     session: SessionRef | None
     watch: Watch
     since: float
+    cursor: str = ""
     is_wake: bool = False
     #: In a wait for an answer, the session that was asked. No cursor says which that is.
     receivers: list[str] = field(default_factory=list)

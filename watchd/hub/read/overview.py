@@ -1,0 +1,54 @@
+"""The hub's latest signals, and what its sessions are called."""
+
+from collections.abc import Sequence
+
+from watchd.api.live import RecentSignal, SessionLabel, SessionLabels
+from watchd.hub.db.pool import Pool
+from watchd.hub.payloads import IS_HEARD, RemoteSession
+from watchd.hub.read.filters import SESSIONS
+from watchd.model import State
+from watchd.util.titles import title_line
+from watchd.watch.cursor import HUB_PREFIX
+from watchd.watch.overview.rows import shortened
+
+# It goes by channel, since most events are sessions' and no index tells signals from those.
+_SIGNALS = f"""
+    SELECT event FROM streams CROSS JOIN LATERAL (
+        SELECT event, sequence FROM events WHERE stream = id AND kind = 'signal'
+        ORDER BY sequence DESC LIMIT %(limit)s) AS latest
+    WHERE starts_with(name, '{HUB_PREFIX}') AND last > expired
+    ORDER BY event->>'at' COLLATE "C" DESC, sequence DESC LIMIT %(limit)s"""
+_LABELS = f"""
+    SELECT sessions.name, host, title, CASE WHEN {IS_HEARD} THEN status->>'state' END
+    FROM {SESSIONS}
+    JOIN unnest(%s::text[], %s::text[]) AS wanted (session_id, machine)
+        ON sessions.name = wanted.session_id COLLATE "C" AND host = wanted.machine COLLATE "C"
+"""
+
+
+async def latest_signals(pool: Pool, limit: int) -> list[RecentSignal]:
+    """The newest comes first. Bodies are masked, whatever this machine's settings say."""
+    signals: list[RecentSignal] = []
+    for (event,) in await pool.rows(_SIGNALS, {"limit": limit}):
+        signal_id, channel, host = event["signal_id"], event["channel"], event["host"]
+        signals.append(
+            {"signal_id": signal_id, "channel": channel, "at": event["at"], "host": host}
+        )
+        if body := event.get("body"):
+            signals[-1]["body"] = shortened(body, masks=True)
+        if sender := event.get("from_session_id"):
+            signals[-1]["from_session_id"] = sender if "@" in sender else f"{sender}@{host}"
+    return signals
+
+
+async def labels(pool: Pool, names: Sequence[str]) -> SessionLabels:
+    """Of those ``ID@HOST`` that the hub has."""
+    wanted = list(map(RemoteSession.of, names))
+    values = [each.session_id for each in wanted], [each.host for each in wanted]
+    found: SessionLabels = {}
+    for name, host, title, state in await pool.rows(_LABELS, values):
+        label: SessionLabel = {"session_id": name, "host": host, "state": state or State.UNKNOWN}
+        if line := title_line(title or "", masks=True):
+            label["title"] = line
+        found[RemoteSession(name, host).name] = label
+    return found
