@@ -63,6 +63,7 @@ COMMANDS = {
 OTHER_COMMANDS = {
     "tried by a test of their own, below": "tail hook tui serve serve-mcp",
     "tried on a real hub, in tests/hub/test_privacy.py": "hub",
+    "tried with a stand-in for the desktop, in tests/shell/test_notify.py": "notify",
     "they print a wait's result, by the code of `wait`": "ask ask-waiter run",
     "they show no text of a session's": "answer stop attach",
     "its job is the exact command, in the exact directory": "resume",
