@@ -171,3 +171,24 @@ def test_what_is_pruned_is_gone_and_is_not_sent_again(lasting, laptop, build):
 def test_what_the_hub_does_not_have_is_refused(laptop, given):
     with pytest.raises(InvalidArgument, match="--hub"):
         laptop.call("search", hub=True, query="x", **given)
+
+
+def test_another_machine_sees_failed_and_rewound_turns_and_the_links(laptop, cloud):
+    parent, child = CodexActor(cloud), CodexActor(cloud)
+    parent.describe(forked_from_id="the-origin")
+    parent.prompt("Q1")
+    parent.fail("A private reason")
+    parent.turn("A2", "Q2").event("thread_rolled_back", num_turns=1)
+    child.describe(parent_thread_id=parent.id)
+    child.turn(prompt="Count.")
+    cloud.sync()
+
+    shown = laptop.call("show", session=f"{parent.id}@cloud")
+    assert [(x["text"], x.get("outcome"), "rewound" in x) for x in shown["messages"]] == [
+        ("Q1", None, False),
+        ("The turn failed.", "failed", False),
+        ("Q2", None, True),
+        ("A2", None, True),
+    ]
+    assert shown["session"]["forked_from"] == "the-origin"
+    assert shown["session"]["subagents"] == [{"session_id": child.id, "title": "Count."}]

@@ -1,12 +1,16 @@
 """What `show` says beyond the texts, as a session grows, is cut, is pruned or is read again."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
 from harness import ClaudeActor, until
-from index.asking import found, page, texts
+from harness.mcp import McpClient
+from index.asking import found, ids, page, texts
+from providers.recorded import RECORDINGS
+from providers.samples import SAMPLES, Sample
 
 from watchd.model import ToolCall
 from watchd.providers.codex.calls import patches_in_script
@@ -250,3 +254,35 @@ def test_a_notification_is_plain_words(engine, claude):
         "Build failed\n\nSee <b>walrus</b>.\n\nTask id: b1\nStatus: failed\nUsage: tool_uses 2"
     ]
     assert found(engine, "walrus") == [claude.id]
+
+
+@pytest.mark.parametrize("name", ["claude/api-error", "opencode/v2-api-error"])
+def test_a_bookmark_has_the_marks_without_its_transcript_or_the_index(box, engine, name):
+    if name in SAMPLES:
+        Sample(name).lay_out(box)
+    else:
+        shutil.copytree(RECORDINGS / name / "home", box.home, dirs_exist_ok=True)
+    [session] = ids(engine.call("list"))
+    before = page(engine, session, tools=True)["messages"]
+    engine.call("bookmark_save", session=session)
+    for folder in (box.home / ".claude/projects", box.home / ".local", box.state / "index"):
+        shutil.rmtree(folder, ignore_errors=True)
+    engine.restart()
+
+    shown = page(engine, session, tools=True)
+    assert shown["session"]["from_bookmark"] and shown["messages"] == before
+    assert [each["outcome"] for each in before if "outcome" in each] == ["failed"]
+
+
+def test_a_model_gets_the_marks_and_no_edits(box, claude):
+    claude.prompt()
+    given = {"file_path": "/a.py", "content": "pass"}
+    block = {"type": "tool_use", "id": "toolu_1", "name": "Write", "input": given}
+    claude.record("assistant", message={"content": [block]})
+    claude.result("toolu_1", "Written.")
+    claude.fail()
+
+    shown = McpClient(box).call("get_session_messages", session_id=claude.id, include_tools=True)
+    _, call, result, end = shown["messages"]
+    assert (call["call_id"], result["call_id"], end["outcome"]) == ("toolu_1", "toolu_1", "failed")
+    assert "edits" not in call
