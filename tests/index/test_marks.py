@@ -274,6 +274,13 @@ def test_a_bookmark_has_the_marks_without_its_transcript_or_the_index(box, engin
     assert [each["outcome"] for each in before if "outcome" in each] == ["failed"]
 
 
+def test_a_large_session_that_is_not_indexed_yet_is_waited_for(engine, claude, monkeypatch):
+    monkeypatch.setattr("watchd.index.ingest.indexer.BULK_BYTES", 0)
+    monkeypatch.setattr("watchd.index.access.LARGE_SESSION_BYTES", 0)
+    first = page(engine, claude.turn().id, page_bytes=1)
+    assert ([each["text"] for each in first["messages"]], first["next_offset"]) == (["Go."], 1)
+
+
 def test_a_model_gets_the_marks_and_no_edits(box, claude):
     claude.prompt()
     given = {"file_path": "/a.py", "content": "pass"}

@@ -26,6 +26,7 @@ _Query = Callable[[IndexSnapshot], T]
 PATIENCE_SECONDS = 3.0  # A query waits so long for a large backlog, and then answers without it.
 OVERLAY_SECONDS = 10.0
 QUERY_SECONDS = 8.0
+LARGE_SESSION_BYTES = 16 << 20
 _ROUND_SECONDS = 15.0
 _PROGRESS_SECONDS = 0.1
 _NAMED_PROBLEMS = 3
@@ -39,6 +40,8 @@ class Needs(NamedTuple):
     session: SessionRef | None = None
     memory: bool = False
     vectors: bool = False
+    #: All of the session is wanted, so a large one is waited for and not indexed in memory.
+    is_whole: bool = False
 
 
 class _MemoryChanged(Exception):
@@ -110,8 +113,15 @@ class IndexAccess:
         """False if another writer keeps the index from catching up."""
         if not await self._wait_for_round(needs):
             return False
-        if needs.session or not (bulk := self._indexer.bulk):
+        if not (bulk := self._indexer.bulk):
             return True
+        if needs.session:
+            name = needs.session.provider.name, needs.session.id
+            if not (needs.is_whole and bulk.weight_of(name) > LARGE_SESSION_BYTES):
+                return True
+            while name in bulk.pending and not bulk.over.is_set():
+                await anyio.sleep(_PROGRESS_SECONDS)
+            return await self._wait_for_round(needs)
         with anyio.move_on_after(PATIENCE_SECONDS - bulk.age):
             await bulk.over.wait()
         return not bulk.over.is_set() or await self._wait_for_round(needs)

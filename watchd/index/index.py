@@ -70,7 +70,7 @@ class Index:
     async def messages(
         self, viewer: Viewer, request: history.Show, session: SessionRef
     ) -> history.ShowResult:
-        needs = Needs(viewer.providers, session)
+        needs = Needs(viewer.providers, session, is_whole=request.page_bytes is not None)
         return await self._present(viewer, needs, transcript.messages, request, session)
 
     async def anchors(

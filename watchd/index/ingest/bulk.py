@@ -39,6 +39,10 @@ class BulkIndexer:
     def age(self) -> float:
         return time.monotonic() - self._began_at
 
+    def weight_of(self, name: Name) -> int:
+        """How many bytes that session's job had at the start; 0 once it is finished."""
+        return sum(job.weight for job in self._jobs if job.name == name and name in self.pending)
+
     async def run(self) -> None:
         with self.scope:
             async with anyio.create_task_group() as tasks:
