@@ -6,8 +6,9 @@ from unicodedata import combining, east_asian_width
 
 from watchd.util.colours import without_codes
 
-#: A command to copy counts as one word, since a line break in it would run half of it.
-_WORD = re.compile(r"( *)((?:`ccwatch [^`]*`|[^ ])+)")
+#: A command to copy counts as one word, since a line break in it would run half of it. So does
+#: a short column of two words, such as a day and a time.
+_WORD = re.compile(r"( *)((?<=  )\S{1,12} \S{1,12}(?=  |$)|(?:`ccwatch [^`]*`|[^ ])+)")
 _COLUMN = re.compile(r"^ +|  +")
 
 

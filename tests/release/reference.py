@@ -43,7 +43,8 @@ def _commands():
         command, name = context.command, name_of(context)
         yield f"{'##' if _is_top(context) else '###'} `{name}`"
         yield _block(" ".join([name, *command.collect_usage_pieces(context)]))
-        for paragraph in inspect.cleandoc(command.help).split("\n\n"):
+        paragraphs = inspect.cleandoc(command.help).split("\n\n")
+        for paragraph in filter(None, (*paragraphs, command.epilog)):
             verbatim = paragraph.startswith("\b")
             yield _block(paragraph.lstrip("\b\n")) if verbatim else _prose(paragraph)
         options = [x for x in command.params if isinstance(x, click.Option) and not x.hidden]

@@ -31,6 +31,7 @@ def test_no_help_is_cut_or_broken_inside_a_word(monkeypatch, width):
         if isinstance(command, click.Group):
             own = (command.get_command(context, name) for name in command.list_commands(context))
             texts += [x.help.partition("\n\n")[0].partition(". ")[0] for x in own if not x.hidden]
+        texts += command.collect_usage_pieces(context)
         hidden = {each.help for each in command.params if getattr(each, "hidden", False)}
         for text in set(filter(None, texts)) - hidden:
             whole = " ".join(words_of(inspect.cleandoc(text)))

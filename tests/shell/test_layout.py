@@ -9,6 +9,7 @@ from harness import ClaudeActor
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ccwatch_cli.output import Exit
 from ccwatch_cli.wrapping import shortened, width_of, wrapped
 from watchd.util.colours import without_codes
 
@@ -33,7 +34,7 @@ COMMANDS = (
     "wait list",
     "wait on {id} --since prompt",
     "prune --matching walrus --provider nobody",
-    "install claude --dry-run",
+    "install claude --print",
     "daemon status",
     "hub status",
     "bookmark save {id}",
@@ -53,9 +54,9 @@ def test_no_command_leaves_a_word_for_the_terminal_to_break(box, width):
     box.run("signal", "news", LONG)
     for command in COMMANDS:
         arguments = command.format(id=agent.id).split()
-        _, shown = box.on_a_terminal(*arguments, env={"COLUMNS": str(width), "LINES": "999"})
+        code, shown = box.on_a_terminal(*arguments, env={"COLUMNS": str(width), "LINES": "999"})
         lines = without_codes(shown).splitlines()
-        assert lines, command
+        assert lines and (code == Exit.USAGE) == ("wrong" in command), command
         assert [x for x in lines if width_of(x) > width and not TO_COPY.search(x)] == [], command
 
 
@@ -75,6 +76,7 @@ def test_a_line_goes_on_under_its_column_and_a_command_stays_whole():
         "           `ccwatch sync --embed`",
         "           now.",
     ]
+    assert wrapped("id  claude  8 matches", 16) == "id  claude\n    8 matches"
     assert shortened("one two three", 10) == "one two…"
 
 

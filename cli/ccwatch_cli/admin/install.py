@@ -12,17 +12,18 @@ from watchd.settings.paths import Home
 from watchd.util.wire import Json
 
 _DONE = {"create": "created", "change": "changed", "delete": "deleted"}
+_AGENTS = f"AGENT is one of {', '.join(MCP_CLIENTS)}."
 
 
 _options: Callable[[Any], Any] = together(
-    click.argument("names", type=click.Choice(list(MCP_CLIENTS)), nargs=-1),
+    click.argument("names", metavar="[AGENT]...", type=click.Choice(list(MCP_CLIENTS)), nargs=-1),
     flag("--project", "For this project, not for the user."),
     click.option("--print", "dry_run", is_flag=True, help="Show the changes, and make none."),
     json_option,
 )
 
 
-@click.command()
+@click.command(epilog=_AGENTS)
 @_options
 @click.option(
     "--approval-hook/--no-approval-hook",
@@ -40,7 +41,7 @@ def install(**options: Any) -> int:
     return _run(installer.install, "already installed", **options)
 
 
-@click.command()
+@click.command(epilog=_AGENTS)
 @_options
 def uninstall(**options: Any) -> int:
     """Take back what install wrote, and no more."""
