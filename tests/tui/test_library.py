@@ -2,6 +2,7 @@
 
 from bookmarks.shelves import install
 from harness.tui import viewing
+from textual.widgets import Input
 
 
 async def test_tags_are_changed_and_a_deleted_bookmark_comes_back_or_goes(box):
@@ -14,6 +15,7 @@ async def test_tags_are_changed_and_a_deleted_bookmark_comes_back_or_goes(box):
         for keys, tags in (("one, two", "#one #two"), (["backspace", "x"], "#one #twx")):
             await viewer.press("number_sign")
             await viewer.sees("Tags, with commas between")
+            await viewer.until(lambda: isinstance(viewer.app.focused, Input), "the field")
             await viewer.press(*keys, "enter")
             await viewer.sees(f"★ saved {tags}")
 

@@ -13,6 +13,7 @@ from ccwatch_cli import display, options
 from ccwatch_cli.history.pages import Pages
 from ccwatch_cli.output import clipped, exit_if_json, plain, say, table, write
 from ccwatch_cli.wiring import call, client
+from ccwatch_cli.wrapping import wrapped
 from watchd.api.history import ListSessions, MessageInfo, SessionInfo, Show
 from watchd.util.by_project import by_project
 from watchd.util.wire import render
@@ -125,7 +126,7 @@ def _styled(pages: Pages) -> Iterator[str]:
     from rich.text import Text
 
     console = Console()
-    yield f"{_head(pages.session)}\n"
+    yield f"{wrapped(_head(pages.session), console.width)}\n"
     for message in pages:
         text, role = display.paragraph(message["text"]), message["role"]
         colour = "red" if message.keys() & {"outcome", "is_error"} else _COLOURS.get(role, "")
