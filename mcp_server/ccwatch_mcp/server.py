@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple, cast
 
@@ -102,11 +103,9 @@ def server_for(
         progress = _Progress(context, began_at := stamp.get("at", time.time()))
         asker = replace(caller, meta=meta, face="program")
         call = ToolContext(service, asker, stamp.get("id"), began_at, progress.report)
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(progress.keep_alive)
+        async with progress.keeping_alive() if progress.is_wanted else nullcontext():
             tool = tools[params.name]
             result = await _run(call, params.name, tool, arguments, read_only=read_only)
-            tasks.cancel_scope.cancel()
         return types.CallToolResult(
             content=[types.TextContent(text=(text := render(result)))],
             structured_content=json.loads(text),
@@ -182,8 +181,19 @@ class _Progress:
         self._seconds = 0.0
         self._message = "Waiting"
 
-    async def keep_alive(self) -> None:
+    @property
+    def is_wanted(self) -> bool:
+        return "progress_token" in (self._context.meta or {})
+
+    @asynccontextmanager
+    async def keeping_alive(self) -> AsyncIterator[None]:
         """It keeps a client from timing the call out."""
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._send_regularly)
+            yield
+            tasks.cancel_scope.cancel()
+
+    async def _send_regularly(self) -> None:
         await anyio.sleep(_FIRST_PROGRESS_SECONDS)
         while True:
             await self._send()

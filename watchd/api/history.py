@@ -20,6 +20,7 @@ Mode = Literal["words", "exact", "substring", "regex", "fuzzy", "hybrid"]
 Scope = Literal["prose", "tools", "memory", "all"]
 RoleName = Literal["user", "assistant", "tool", "system"]
 
+_FEW_SESSIONS = 20
 MESSAGE_TEXTS = frozenset({"text", "snippet"})
 SESSION_NAMES = "Its id, a prefix of 6+ characters, its title, an anchor, self, or ID@HOST."
 _MAX_SEQUENCE = (1 << 28) - 1
@@ -204,6 +205,11 @@ class Search(SessionFilter[SearchResult], LocalOrHub[SearchResult]):
     match_offset: int = 0
     #: Each hit on this machine comes with its ``sequences``.
     with_sequences: bool = False
+
+    @property
+    def has_small_result(self) -> bool:
+        """Its snippets are masked earlier, which leaves a title for each session."""
+        return self.limit <= _FEW_SESSIONS and not self.with_sequences
 
 
 class RecalledPassage(MessageInfo):

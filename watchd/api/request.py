@@ -57,8 +57,6 @@ class Request(Generic[R]):
     operation: ClassVar[str]
     #: The result's fields that the final masking skips, because they were masked as they were cut.
     masked_earlier: ClassVar[frozenset[str]] = frozenset()
-    #: The result is small, so masking it in a thread would only add delay.
-    has_small_result: ClassVar[bool] = False
     #: The call mostly sleeps, so it does not count against a client's running calls.
     is_long: ClassVar[bool] = False
     #: It fails without the daemon, so a client that has given up on one tries again.
@@ -74,6 +72,11 @@ class Request(Generic[R]):
         if name in vars(self):
             raise FrozenInstanceError(f"cannot assign to field {name!r}")
         vars(self)[name] = value
+
+    @property
+    def has_small_result(self) -> bool:
+        """If so, masking it in a thread would only add delay."""
+        return False
 
     @property
     def is_for_hub(self) -> bool:

@@ -4,13 +4,14 @@ import glob
 import os
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import starmap
 from stat import S_ISREG
 from typing import NamedTuple
 
 from watchd.index.storage.schema import Db
 from watchd.providers.base import Provider
 from watchd.tail.globs import top_of
-from watchd.util.stat_key import settled_key
+from watchd.util.stat_key import has_key, settled_key
 
 
 class MemoryFile(NamedTuple):
@@ -42,7 +43,7 @@ class MemoryScan:
     def holds(self, db: Db, providers: Sequence[Provider]) -> bool:
         """Whether another search would find the same."""
         return self._basis == (_directories_in(db), tuple(providers)) and all(
-            state and state == _state_of(path) for path, state in self._tracked.items()
+            starmap(_is_in_state, self._tracked.items())
         )
 
     def _search(self) -> Iterator[tuple[object, MemoryFile]]:
@@ -85,6 +86,14 @@ def _state_of(path: str) -> object:
         return settled_key(os.stat(path))
     except OSError:
         return "absent"
+
+
+def _is_in_state(path: str, state: object) -> bool:
+    """Every search asks this of every path. A key that was settled once still is."""
+    try:
+        return has_key(os.stat(path), state)
+    except OSError:
+        return state == "absent"
 
 
 def _directories_in(db: Db) -> set[tuple[str, str]]:

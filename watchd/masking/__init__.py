@@ -90,7 +90,8 @@ def _find_through_escapes(text: str) -> Iterator[Span]:
         yield from find_tokens(spaced, find_long_words(spaced))
     else:
         yield from _apply_rules(text)
-    if any(quote in text for quote in _ESCAPED_QUOTES):
+    # Looking for one character is far quicker than looking for several.
+    if any(quote[0] in text and quote in text for quote in _ESCAPED_QUOTES):
         yield from _find_after_replacing(_ESCAPE, _unescape, text)
 
 

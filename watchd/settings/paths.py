@@ -21,10 +21,15 @@ class _Within:
     def __init__(self, name: str) -> None:
         self._name = name
 
+    def __set_name__(self, _: object, attribute: str) -> None:
+        self._attribute = attribute
+
     def __get__(self, home: "Home", _: object) -> "Path":
         from pathlib import Path
 
-        return Path(home.folder, self._name)
+        # The instance's own attribute is found first from now on.
+        path = home.__dict__[self._attribute] = Path(home.folder, self._name)
+        return path
 
 
 class Home:

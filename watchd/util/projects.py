@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -41,11 +42,16 @@ def checkout_of(directory: str) -> Checkout:
 
 
 def _marker_above(directory: str) -> Path | None:
-    for folder in (Path(directory), *Path(directory).parents):
-        marker = folder / ".git"
+    for marker in filter(os.path.exists, _possible_markers(directory)):
         if (os.path.isdir(marker) and not is_left_over(marker)) or os.path.isfile(marker):
             return marker
     return None
+
+
+@lru_cache(maxsize=64)
+def _possible_markers(directory: str) -> list[Path]:
+    """Making the paths costs several times as much as looking at them."""
+    return [folder / ".git" for folder in (Path(directory), *Path(directory).parents)]
 
 
 def is_left_over(marker: Path) -> bool:

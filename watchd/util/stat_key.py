@@ -25,6 +25,11 @@ def stat_key(status: os.stat_result) -> StatKey:
     return StatKey(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
+def has_key(status: os.stat_result, key: object) -> bool:
+    """The same as comparing with ``stat_key``, in a third of the time."""
+    return key == (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
 def key_at(path: str | os.PathLike[str]) -> StatKey | None:
     """None if nothing can be seen at that path."""
     try:

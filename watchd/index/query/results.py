@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from typing import Protocol
 
@@ -24,6 +25,9 @@ from watchd.util.titles import title_line
 _SNIPPET_CHARACTERS = 240
 _LEAD_CHARACTERS = 70
 _SPANS_CONSIDERED = 20
+_CACHED_CHARACTERS = 8 << 10
+# The same sessions recur in lists and searches, and masking reads far beyond a title's end.
+_cached_title_line = lru_cache(maxsize=256)(title_line)
 
 
 class Snippets:
@@ -174,7 +178,8 @@ def title_of(snapshot: IndexSnapshot, document: Document, *, masks: bool = True)
     if document.is_memory:
         return os.path.basename(document.name)
     text = document.given_name or document.title or _first_words(snapshot, document)
-    return title_line(text, masks=masks)
+    shorten = _cached_title_line if len(text) <= _CACHED_CHARACTERS else title_line
+    return shorten(text, masks=masks)
 
 
 def _first_words(snapshot: IndexSnapshot, document: Document) -> str:
