@@ -37,7 +37,7 @@ def test_lines_are_the_same_whatever_the_size_of_a_read(data, chunk, closed):
     with patch("watchd.tail.lines._CHUNK_BYTES", chunk):
         lines = list(lines_between(Bytes(data), 0, len(data), closed=closed))
     whole = [line for line in BytesIO(data) if closed or line.endswith(b"\n")]
-    assert [line.data for line in lines] == whole == [data[a:b] for a, b, _ in lines]
+    assert [line.data for line in lines] == whole == [data[x.start : x.end] for x in lines]
 
 
 @fuzz(300)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Protocol, TypeVar
 
+from msgspec import Struct
+
 from watchd.errors import Unavailable
 from watchd.model import Details, Entry
 from watchd.providers.turns import Turns
@@ -21,7 +23,7 @@ class Step(NamedTuple):
     entries: Sequence[Entry]
 
 
-class Located(NamedTuple):
+class Located(Struct):
     """The entries of one record, and a value with which ``fetch`` finds it again."""
 
     locator: bytes

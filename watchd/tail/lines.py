@@ -6,7 +6,8 @@ Only LF ends a line. What follows the last one is unfinished, and is not returne
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from io import BytesIO
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from watchd.tail.blobs import Blob
 
@@ -15,7 +16,7 @@ _CHUNK_BYTES = 256 << 10
 _SAMPLE_BYTES = 4096
 
 
-class Line(NamedTuple):
+class Line(Struct, gc=False):
     """One line with its line end, and its offsets in the file."""
 
     start: int
@@ -59,8 +60,7 @@ def lines_between(
             else:
                 at = start
                 for data in BytesIO(chunk[:whole]):
-                    yield Line(at, at + len(data), data)
-                    at += len(data)
+                    yield Line(at, at := at + len(data), data)
             start += whole
         elif stop := _after_next_newline(blob, start + len(chunk), end) or (closed and end):
             line = _long_line(blob, start, stop)

@@ -38,10 +38,12 @@ class JsonRecord(msgspec.Struct, Generic[T]):
 
 def records_in(lines: Iterable[Line], parse: Callable[[bytes], T]) -> Iterator[JsonRecord[T]]:
     """``parse`` takes one JSON object, and raises ValueError for anything else."""
-    for start, end, data in lines:
+    for line in lines:
+        start, end, data = line.start, line.end, line.data
         if data is None:
             yield JsonRecord(start, end, None, None)
-        elif b"\\u0000" not in data and (value := _attempt(parse, data)) is not None:
+        # Backward is quicker, since a backslash is rarer than a zero.
+        elif data.rfind(b"\\u0000") < 0 and (value := _attempt(parse, data)) is not None:
             yield JsonRecord(start, end, data, value)
         else:
             for first, last, clean in _pieces(data):

@@ -13,6 +13,8 @@ from operator import attrgetter
 from typing import NamedTuple
 from zlib import crc32
 
+from msgspec.structs import replace
+
 from watchd.index.storage import entries
 from watchd.index.storage.entries import TextEntry
 from watchd.index.storage.schema import ORDER_OF, Role, Row
@@ -21,6 +23,7 @@ from watchd.providers.base import Provider
 from watchd.providers.reading import Located
 
 _OFFSET_PREFIX = "@"
+_ALWAYS_ROWS = ToolCall, Compaction
 
 
 @dataclass(slots=True)
@@ -69,26 +72,22 @@ Drafts = Sequence[DraftRow]
 def drafts_of(located: Sequence[Located], provider: Provider, latest: float | None) -> Drafts:
     """The oldest formats give no time to most records, so those take the ``latest`` before them."""
     drafts = []
+    omission, has_ids_from_text = provider.indexing.omission, provider.indexing.has_ids_from_text
     for record in located:
         for entry in record.entries:
             if isinstance(entry, TextEntry) and _is_worth_a_row(entry):
                 text, at = entries.text_of(entry), entry.at or latest
-                lasts = not (provider.indexing.has_ids_from_text or is_offset(entry.id))
-                fields = (
-                    entries.role_of(entry),
-                    entries.identity_in(entry),
-                    text,
-                    at,
-                    lasts,
-                    crc32(text.encode()),
+                role, identity = entries.role_of(entry), entries.identity_in(entry)
+                lasts, crc = not (has_ids_from_text or is_offset(entry.id)), crc32(text.encode())
+                drafts.append(
+                    DraftRow(entry, record, role, identity, text, at, lasts, crc, omission)
                 )
-                drafts.append(DraftRow(entry, record, *fields, provider.indexing.omission))
                 latest = max(entry.at or 0, latest or 0) or None
     return drafts
 
 
 def _is_worth_a_row(entry: TextEntry) -> bool:
-    return isinstance(entry, ToolCall | Compaction) or bool(entry.text and not entry.text.isspace())
+    return isinstance(entry, _ALWAYS_ROWS) or bool(entry.text and not entry.text.isspace())
 
 
 def is_offset(entry_id: str) -> bool:
@@ -166,7 +165,7 @@ class Matcher:
     def _other_kind(self, draft: DraftRow) -> Iterable[Row]:
         if not self._cause.may_decode_otherwise:
             return ()
-        return self.held_by(draft.record._replace(record_id=draft.entry.id, at=draft.entry.at))
+        return self.held_by(replace(draft.record, record_id=draft.entry.id, at=draft.entry.at))
 
     def _same_text(self, draft: DraftRow) -> Iterable[Row]:
         rows = self._left(self._by_text.get(draft.text))

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
+from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
@@ -179,14 +180,17 @@ class SessionIndexer:
         return is_same_place and has_same_past and (is_unchanged or has_grown(old, extent))
 
     def _take_details(self, located: Sequence[Located], document: Document) -> None:
-        for entry in chain.from_iterable(record.entries for record in located):
-            if isinstance(entry, Usage):
-                _add_usage(document, entry)
-            elif isinstance(entry, Details):
+        usages = []
+        for entry in chain.from_iterable(map(attrgetter("entries"), located)):
+            if type(entry) is Usage:
+                usages.append(entry)
+            elif type(entry) is Details:
                 self._apply_details(document, entry, self._details)
                 self._details = entry
-            elif isinstance(entry, Damage):
+            elif type(entry) is Damage:
                 document.skipped += 1
+        if usages:
+            _add_usages(document, usages)
         self._apply_details(document, self.provider.sidecar_details(document.name), Details())
 
     def _apply_details(self, document: Document, details: Details, before: Details) -> None:
@@ -230,10 +234,14 @@ def _titles(document: Document) -> tuple[str | None, str | None]:
     return document.title, document.given_name
 
 
-def _add_usage(document: Document, usage: Usage) -> None:
+def _add_usages(document: Document, usages: Sequence[Usage]) -> None:
     """A reply's usage may be written several times, and the last one counts."""
     last = document.last_usage and msgspec.msgpack.decode(document.last_usage, type=Usage)
-    replaced = last if last and last.id == usage.id else Usage("", 0, 0)
-    document.input_tokens += usage.input_tokens - replaced.input_tokens
-    document.output_tokens += usage.output_tokens - replaced.output_tokens
-    document.last_usage = msgspec.msgpack.encode(usage)
+    for usage in usages:
+        if last and last.id == usage.id:
+            document.input_tokens -= last.input_tokens
+            document.output_tokens -= last.output_tokens
+        document.input_tokens += usage.input_tokens
+        document.output_tokens += usage.output_tokens
+        last = usage
+    document.last_usage = msgspec.msgpack.encode(last)

@@ -37,7 +37,7 @@ _KINDS = {
 }
 _KIND_OF_BYTE = bytes(ord(_KINDS.get(chr(code), " ")) for code in range(256))
 # As PART_START, in a text of kinds. It begins with one fixed byte, which `re` skips ahead to.
-_LATER_PARTS = re.compile(rb"A(?:(?<=aA)|(?<=[A0]A)aa)[aA0]*")
+_LATER_PARTS = re.compile(rb"A(?<=[aA0]A)(?:(?<=aA)|aa)[aA0]*+")
 _LONGEST_IDENTIFIER = 100
 
 
@@ -49,8 +49,7 @@ def indexable(text: str) -> str:
         words[kinds.rfind(b" ", 0, found.start()) + 1 : found.end()]: None
         for found in _LATER_PARTS.finditer(kinds)
     }
-    short = (each for each in identifiers if len(each) <= _LONGEST_IDENTIFIER)
-    return words + "".join(map(_parts_of, short)) if identifiers else words
+    return words + "".join([_parts_of(x) for x in identifiers if len(x) <= _LONGEST_IDENTIFIER])
 
 
 @lru_cache(maxsize=4096)

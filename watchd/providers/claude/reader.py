@@ -52,11 +52,11 @@ class ClaudeReader(JsonlReader[Record]):
         for index, record in enumerate(located):
             if record.record_id in copied:
                 details = [entry for entry in record.entries if isinstance(entry, Details)]
-                located[index] = record._replace(entries=details)
-            elif any(_notice_in(x) for x in record.entries if type(x) is ToolResult):
-                located[index] = record._replace(entries=self._complete(record.entries))
+                located[index] = replace(record, entries=details)
+            elif _has_notice(record.entries):
+                located[index] = replace(record, entries=self._complete(record.entries))
             elif Prompt in map(type, record.entries):
-                located[index] = record._replace(entries=list(map(self._as_shown, record.entries)))
+                located[index] = replace(record, entries=list(map(self._as_shown, record.entries)))
         return located, more
 
     def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
@@ -103,6 +103,13 @@ class ClaudeReader(JsonlReader[Record]):
                 before, *after = _PREVIEW.split(result.text, maxsplit=1)
                 return replace(result, text="\n".join([before, output, *after]))
         return result
+
+
+def _has_notice(entries: Sequence[Entry]) -> bool:
+    for entry in entries:  # noqa: SIM110  # It is asked of every record, and `any` is slower.
+        if type(entry) is ToolResult and _notice_in(entry):
+            return True
+    return False
 
 
 def _notice_in(result: ToolResult) -> re.Match[str] | None:

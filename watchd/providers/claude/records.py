@@ -285,13 +285,12 @@ def as_peers(prompt: Prompt, origin: object) -> Prompt:
 def usage_of(reply: Body, record_id: str) -> Usage:
     """The total leaves out the passes that others made, such as an advisor."""
     passes = dig(reply.usage, "iterations")
-    others = passes if isinstance(passes, list) else []
-    counts = [reply.usage, *(x for x in others if dig(x, "type") in _UNCOUNTED_PASSES)]
-    return Usage(
-        str(reply.id or record_id),
-        sum(count_of(each, *_INPUT_TOKENS) for each in counts),
-        sum(count_of(each, "output_tokens") for each in counts),
-    )
+    read, written = count_of(reply.usage, *_INPUT_TOKENS), count_of(reply.usage, "output_tokens")
+    for each in passes if isinstance(passes, list) else ():
+        if dig(each, "type") in _UNCOUNTED_PASSES:
+            read += count_of(each, *_INPUT_TOKENS)
+            written += count_of(each, "output_tokens")
+    return Usage(str(reply.id or record_id), read, written)
 
 
 def is_teammates(text: str) -> bool:

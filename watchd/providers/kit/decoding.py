@@ -102,8 +102,10 @@ class ObjectDecoder(Decoder[Json]):
         return parse_time(record.get("timestamp"))
 
 
-def unwrap_asides(entries: Sequence[Entry]) -> list[Entry]:
+def unwrap_asides(entries: Sequence[Entry]) -> Sequence[Entry]:
     """For the index, which treats an aside like any other entry."""
+    if Aside not in map(type, entries):
+        return entries
     return [entry.entry if type(entry) is Aside else entry for entry in entries]
 
 
@@ -162,6 +164,9 @@ def text_of(value: Any) -> str:
 
 
 def count_of(value: Any, *keys: str) -> int:
-    counts = map(value.get, keys) if isinstance(value, dict) else ()
-    # A damaged count must not overflow the index's sums. A time in milliseconds still fits.
-    return sum([count for count in counts if isinstance(count, int) and 0 <= count < 1 << 44])
+    total = 0
+    for key in keys if isinstance(value, dict) else ():
+        # A damaged count must not overflow the index's sums. A time in milliseconds still fits.
+        if isinstance(count := value.get(key), int) and 0 <= count < 1 << 44:
+            total += count
+    return total

@@ -11,6 +11,8 @@ from functools import partial
 from itertools import dropwhile, islice
 from typing import Generic, NamedTuple
 
+from msgspec import Struct
+
 from watchd.model import Damage, Details, Entry
 from watchd.providers.kit.decoding import Decoder, R, unwrap_asides, with_sidecar
 from watchd.providers.kit.duplicates import Repeats
@@ -35,7 +37,7 @@ _WAITING_PATIENCE_BYTES = 64 << 20
 _LOCATOR = struct.Struct("<IQQ")  # A part's key, and where in it a record starts and ends.
 
 
-class _Found(NamedTuple, Generic[R]):
+class _Found(Struct, Generic[R]):
     part: int
     record: JsonRecord[R]
 
@@ -130,12 +132,12 @@ class JsonlReader(Generic[R]):
         with Chain(self._parts()) as chain:
             located = [
                 Located(
-                    _LOCATOR.pack(chain.parts[part].key, record.start, record.end),
+                    _LOCATOR.pack(chain.parts[x.part].key, x.record.start, x.record.end),
                     unwrap_asides(entries),
                     self._decoder.record_id,
-                    self.turns.latest_at,
+                    self._decoder.turns.latest_at,
                 )
-                for (part, record), entries in self._next_batch(chain)
+                for x, entries in self._next_batch(chain)
                 if entries or self._decoder.record_id
             ]
         return located, self._has_more
@@ -316,7 +318,7 @@ class JsonlReader(Generic[R]):
         return None if found.record.value is None else self._decoder.identity(found.record.value)
 
     def _feed(self, chain: Chain, found: _Found[R], *, look_back: bool = True) -> Sequence[Entry]:
-        (part, record), decoder = found, self._decoder
+        part, record, decoder = found.part, found.record, self._decoder
         decoder.record_id = ""
         if (value := record.value) is None:
             return (Damage(),)
@@ -339,5 +341,5 @@ class JsonlReader(Generic[R]):
 
 
 def _mark_after(chain: Chain, found: _Found[R], newest: int) -> Mark:
-    part, record = found
+    part, record = found.part, found.record
     return Mark.after(record, chain.blob(part), chain.head(part), chain.parts[part].key, newest)

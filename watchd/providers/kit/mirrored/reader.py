@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
+from msgspec.structs import replace
+
 from watchd.model import Details, Entry, GapReason
 from watchd.providers.kit.decoding import Decoder, R
 from watchd.providers.kit.file_provider import newest_write
@@ -59,7 +61,7 @@ class MirroredReader(SnapshotReader[R]):
         self._realign()
         located, more = super().scan()
         items = self._listing.items
-        return [x._replace(locator=items[int(x.locator)].key.encode()) for x in located], more
+        return [replace(x, locator=items[int(x.locator)].key.encode()) for x in located], more
 
     def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
         self._choose(b"")
