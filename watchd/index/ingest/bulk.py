@@ -16,7 +16,7 @@ from watchd.index.storage.database import FAULTS
 from watchd.index.subprocesses import LOW_PRIORITY, WorkerProcess
 from watchd.settings.paths import Home
 
-# They take turns to write, which is half of the work, so a third would mostly wait.
+# They take turns to write, which is a third of the work.
 _WORKERS = 2
 
 

@@ -41,6 +41,7 @@ def _handle(worker: Worker, request: BulkRequest) -> None:
         listed.update(own)
         extent = merge_extents([each.extent(session_id) for each in own])
         jobs.append(IndexJob(own, session_id, extent, weight, checksum))
+    worker.database.checkpoints_in_background = True
     batches = BatchIndexer(WriteTarget(worker.database), bulk=True)
     batches.run(jobs, Budget(), lambda *done: worker.reply(BulkProgress(*done)))
     worker.reply(BulkProgress(problems=list(batches.problems.items())))

@@ -12,6 +12,7 @@ from urllib.parse import quote
 import apsw
 
 from watchd.errors import ReadOnly, Unavailable, WatchError
+from watchd.index.storage.checkpoints import BackgroundCheckpoints
 from watchd.index.storage.schema import DOCUMENT_COLUMNS, MIGRATIONS, Db, Table
 from watchd.index.storage.tokens import indexable
 from watchd.index.storage.tombstones import Tombstones
@@ -40,6 +41,8 @@ class IndexDatabase:
         self.home = home
         self.folder = home.index
         self.path = home.index / "index.db"
+        #: For a process that writes much, and whose parent empties the log when it has ended.
+        self.checkpoints_in_background = False
         self._lock = home.index / "write.lock"
         self._guard = threading.RLock()
         self._writer: tuple[int | None, Db] | None = None
@@ -215,6 +218,8 @@ class IndexDatabase:
             with db.transaction():
                 _migrate(db, "main")
         _add_vocabulary(db, "main")
+        if self.checkpoints_in_background:
+            db.set_wal_hook(BackgroundCheckpoints(self._open_reader))
         return db
 
 
