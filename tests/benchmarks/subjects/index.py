@@ -37,7 +37,7 @@ def measure(box):
 
     cold = [milliseconds(own.index)]
     yield ratio("cold index, to json.loads", cold, [milliseconds(corpus.decode_every_line)], 3.5)
-    for peer, at_most in ((transcripts, 0.75), (agentsview, 0.15)):
+    for peer, at_most in ((transcripts, 0.5), (agentsview, 0.1)):
         yield ratio(f"cold index, to {peer.name}", cold, [milliseconds(peer.index)], at_most)
     sizes = f"{own.megabytes:.0f} MB against {agentsview.megabytes:.0f} MB"
     yield Figure("size, to agentsview", own.megabytes / agentsview.megabytes, 0.5, "x", sizes)
