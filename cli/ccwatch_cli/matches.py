@@ -9,6 +9,8 @@ _MOST_WORDS, _MOST_PLACES = 30, 5000
 _WORDS_OF_A_PASSAGE = 3
 #: Words count as standing together within so many characters.
 _NEAR = 100
+#: A capital starts a word too, as in camel case.
+_WORD_START = "(?:(?<![A-Za-z0-9])|(?-i:(?=[A-Z])))"
 
 
 def words_of(matches: Sequence[MatchInfo]) -> list[str]:
@@ -21,13 +23,18 @@ def words_of(matches: Sequence[MatchInfo]) -> list[str]:
     return list(dict.fromkeys(words))[:_MOST_WORDS]
 
 
-def pattern_of(words: Iterable[str]) -> re.Pattern[str] | None:
-    longest_first = sorted(filter(None, words), key=len, reverse=True)
-    return (
-        re.compile("|".join(map(re.escape, longest_first)), re.IGNORECASE)
-        if longest_first
-        else None
-    )
+def words_in(query: str) -> list[str]:
+    """Without the quotes of a phrase or the star of a prefix."""
+    return [word.strip('"*') or word for word in query.split()]
+
+
+def pattern_of(words: Iterable[str], *, inside_words: bool = True) -> re.Pattern[str] | None:
+    def shape(word: str) -> str:
+        is_bound = not inside_words and word[0].isalnum() and word.isascii()
+        return (_WORD_START if is_bound else "") + re.escape(word)
+
+    longest_first = sorted(words, key=len, reverse=True)
+    return re.compile("|".join(map(shape, longest_first)), re.IGNORECASE) if longest_first else None
 
 
 def best_place(text: str, pattern: re.Pattern[str]) -> int | None:
@@ -38,11 +45,13 @@ def best_place(text: str, pattern: re.Pattern[str]) -> int | None:
     if not places:
         return None
 
-    def score(found: re.Match[str]) -> tuple[bool, int]:
+    def words_near(found: re.Match[str]) -> int:
         near = pattern.findall(text, max(0, found.start() - _NEAR), found.end() + _NEAR)
-        return _is_whole(found), len({word.lower() for word in near})
+        return len({word.lower() for word in near})
 
-    return max(min(places.values(), key=len)[:_MOST_PLACES], key=score).start()
+    # Where a word stands by itself, its uses inside other words are not what was sought.
+    rarest = min((list(filter(_is_whole, own)) or own for own in places.values()), key=len)
+    return max(rarest[:_MOST_PLACES], key=words_near).start()
 
 
 def _is_whole(found: re.Match[str]) -> bool:

@@ -25,6 +25,7 @@ _PLACES = {
         r"^<attachment>\.rendered\.|^<last-prompt>|<verified_answer>",
         r"^<user>\.toolUseResult",
         r"\.detailedContent$",
+        r"<FileChange>\.(stdout|changes\..*\.unified_diff)$",
     ),
     "It is in the queue, and is written again if the model is given it": (r"^<queue-operation>",),
     "It is for the screen, and the model does not see it": (
@@ -62,7 +63,7 @@ _STARTS = {
         r"\[Request interrupted by user|\[Operation Cancelled\]|No response requested\.$",
         r"\[The previous response was interrupted|Got it\. Thanks for the additional context!$",
         r"User set (the goal|goal status): |## My request for Codex:$|The user changed setting ",
-        r"\w+ is (analyzing your codebase|running)…$",
+        r"\w+ is (analyzing your codebase|running)…$|Another Claude session sent a message:$",
     ),
     "It is a request's error, which a wait gives as the turn's failure": (r"API Error: ",),
     "It is the time of a prompt": (r"The current local time is: |\w+day, \w{3} \d+, \d{4}, ",),

@@ -2,8 +2,9 @@ import pytest
 from harness import ClaudeActor
 from harness.tui import viewing
 
-from ccwatch_cli.tui import prose
+from ccwatch_cli.tui.layout import Layout, marks_of
 from ccwatch_cli.tui.look import DARK
+from ccwatch_cli.tui.row import ListRow
 
 HOSTILE = (
     "[bold red]markup[/] [@click=app.quit]x[/] [/nothing] :smile:",
@@ -38,7 +39,7 @@ async def test_it_opens_at_the_end_and_pages_back_with_nothing_lost(long_session
         await viewer.press("g")
         await viewer.sees("┃ Question 0.", "Answer 0.", without=["make"])
         await viewer.press("t")
-        await viewer.sees("┃ Question 0.", "command: make")
+        await viewer.sees("┃ Question 0.", "Bash", "make", "└ result", "made")
 
 
 async def test_it_jumps_to_the_match_and_on_to_the_next(long_session):
@@ -97,12 +98,12 @@ async def test_hostile_text_stays_text_on_every_screen(box, hostile_directory):
 
 def test_a_match_deep_in_a_huge_message_is_shown():
     message = {"role": "tool", "at": None, "text": f"{'x' * 70}\n" * 5000 + "needle"}
-    marked = prose.pattern_of([{"snippet": "needle", "highlights": [(0, 6)]}])
-    folded = prose.lines_of(message, "claude", 80, DARK)
-    whole = prose.lines_of(message, "claude", 80, DARK, marked, whole=True)
+    marked = marks_of([{"snippet": "needle", "highlights": [(0, 6)]}])
+    layout = Layout(ListRow("id", "claude", None, None, None, None), 80, DARK, marked)
+    folded, whole = layout.lines_of(message), layout.lines_of(message, whole=True)
     assert len(folded) < 15
-    assert "355,006 characters" in folded[-2].plain
-    assert "needle" in whole[-2].plain
+    assert "355,006 characters" in folded[-1].plain
+    assert "needle" in whole[-1].plain
 
 
 async def test_the_smallest_terminal_breaks_nothing(claude):

@@ -11,6 +11,7 @@ import time
 from itertools import product
 
 from harness import Box, ClaudeActor, CodexActor
+from harness.recordings import install
 from harness.web import Site, chromium
 
 SIZES = {"wide": {"width": 1280, "height": 760}, "phone": {"width": 390, "height": 800}}
@@ -89,6 +90,11 @@ def stage(box):
         "live": "/",
         "search": "/search?q=idempotency+key",
         "reader": f"/sessions/{done.id}?around=1",
+        "edit": f"/sessions/{install(box, 'reader/claude_edit')}?around=5",
+        **{
+            name: f"/sessions/{install(box, f'claude/{name}')}"
+            for name in ("api-error", "rewind", "fork", "subagent")
+        },
         "saved": f"/saved/{done.id}",
         "deleted": f"/saved/{reviewer.id}?deleted=1",
         "filtered": "/search?q=idempotency&provider=claude&project=pay",

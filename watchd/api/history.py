@@ -83,6 +83,8 @@ class DocumentFields(TypedDict, total=False):
     #: Only from the hub.
     host: str
     project_key: str | None
+    #: Only from a search ``with_sequences``: those of all its matches, lowest first.
+    sequences: list[int]
     #: Only of a session that was read from its saved copy.
     from_bookmark: bool
     conversation_only: bool
@@ -161,8 +163,6 @@ class SearchHit(DocumentInfo):
 
     match_count: int
     matches: list[MatchInfo]
-    #: Of all its matches, lowest first. Only for a request ``with_sequences``.
-    sequences: NotRequired[list[int]]
 
 
 class SearchResult(Paged, Caveats):

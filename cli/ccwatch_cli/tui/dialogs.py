@@ -26,6 +26,7 @@ _HELP = {
     "Reader": (
         ("/ n N", "search this session; next, previous match"),
         ("t", "show or hide tool calls"),
+        ("l", "its parent, subagents, or the origin of a fork"),
         ("g G", "start; end, where a live session is followed"),
     ),
     "Both": (

@@ -96,6 +96,14 @@ _STATES = {
     "failed": ("✗", "failed", "red"),
     "refused": ("✗", "refused", "red"),
 }
+_KINDS = {
+    "user": ("you", "accent"),
+    "instructions": ("instructions from its parent", "accent"),
+    "peer": ("peer", "green"),
+    "failed": ("✗ the turn failed", "red"),
+    "refused": ("✗ the model refused", "red"),
+    "interrupted": ("■ the turn was interrupted", "yellow"),
+}
 
 
 def palette_for(setting: str) -> Palette:
@@ -173,13 +181,19 @@ def hints(keys: Sequence[tuple[str, str]], width: int, palette: Palette) -> Text
     return spread(line, last, width)
 
 
-def speaker_of(role: str, provider: str, palette: Palette) -> Text:
-    if role == "assistant":
+def colour_of(kind: str, palette: Palette) -> str | None:
+    """Only the kinds of message that begin or end a turn have one."""
+    return getattr(palette, _KINDS[kind][1]) if kind in _KINDS else None
+
+
+def speaker_of(kind: str, provider: str, palette: Palette) -> Text:
+    if kind == "assistant":
         name = tag_of(provider, palette)
         name.stylize("bold")
         return name
-    word, style = ("you", f"bold {palette.accent}") if role == "user" else (role, palette.faint)
-    return Text.assemble((word, style))
+    if colour := colour_of(kind, palette):
+        return Text.assemble((_KINDS[kind][0], f"bold {colour}"))
+    return Text.assemble((kind, palette.faint))
 
 
 def facts_of(row: ListRow, palette: Palette) -> tuple[Text, Text]:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from ccwatch_cli.display import age_of, asked_lines, counted, paragraph, speaker
+from ccwatch_cli.conversation import kind_of, speaker_of
+from ccwatch_cli.display import age_of, asked_lines, counted, paragraph
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette
@@ -36,23 +37,29 @@ def preview(
     rule = Text("" if count is None else f"{counted(count, *units)} ", palette.faint)
     lines += [Text(), rule.append("─" * (width - rule.cell_len), palette.line)]
 
-    def block(said: MessageHeading, text: Text) -> list[Text]:
+    def block(said: MessageHeading, kind: str, text: Text, note: str = "") -> list[Text]:
         age = Text(f"  {age_of(said['at'])}", palette.faint)
         body = wrapped(text, width)
         if len(body) > _LINES_EACH:
             body = [*body[: _LINES_EACH - 1], Text("…", palette.faint)]
-        who = look.speaker_of(speaker(said), row.provider, palette)
-        return [Text(), Text.assemble(who, age), *body]
+        who = look.speaker_of(kind, row.provider, palette)
+        return [Text(), Text.assemble(who, age, (note, palette.yellow)), *body]
 
+    in_subagent = bool(row.parent_id)
     if row.matches:
-        found = (block(each, look.snippet_of(each, palette)) for each in row.matches)
+        found = (
+            block(each, speaker_of(each, in_subagent=in_subagent), look.snippet_of(each, palette))
+            for each in row.matches
+        )
         while len(lines) < height and (more := next(found, None)):
             lines += more
         return lines
     latest: list[Text] = []
     for message in reversed(messages):
         text = paragraph(message["text"]).replace("\n\n", "\n")
-        more = block(message, Text(text.strip()))
+        kind = kind_of(message, in_subagent=in_subagent)
+        note = "  rewound" if message.get("rewound") else ""
+        more = block(message, kind, Text(text.strip()), note)
         if latest and len(lines) + len(more) + len(latest) > height:
             break
         latest = more + latest

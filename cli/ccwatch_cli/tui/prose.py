@@ -1,26 +1,19 @@
-"""A message as lines. Links, images and HTML stay as they were written."""
+"""Markdown, code and diffs as lines. Links, images and HTML stay as they were written."""
 
-import re
-from collections.abc import Sequence
 from functools import cache
 
 from markdown_it import MarkdownIt
 from rich.console import Console
 from rich.markdown import Markdown
+from rich.syntax import Syntax
 from rich.text import Text
 from rich.theme import Theme
 
-from ccwatch_cli.display import counted, paragraph, speaker, when
+from ccwatch_cli.conversation import Diff, Passage
+from ccwatch_cli.display import paragraph
 from ccwatch_cli.output import plain
-from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette
-from ccwatch_cli.tui.widgets import wrapped
-from watchd.api.history import MatchInfo, MessageInfo
 
-#: Longer messages take too long to lay out as Markdown, and then at all.
-_MARKDOWN_CHARACTERS, _MOST_CHARACTERS = 20_000, 100_000
-_TOOL_LINES, _TOOL_CHARACTERS = 8, 2000
-_WORD_START = "(?<![A-Za-z0-9])"
 _PARSER = (
     MarkdownIt("commonmark", {"html": False})
     .enable(["table", "strikethrough"])
@@ -28,54 +21,29 @@ _PARSER = (
 )
 
 
-def pattern_of(matches: Sequence[MatchInfo]) -> re.Pattern[str] | None:
-    """The words that a search found, as they are written."""
-    found = {each["snippet"][a:b] for each in matches for a, b in each["highlights"]}
-    words = sorted({word for text in found for word in text.split()}, key=len, reverse=True)
-    shapes = ((_WORD_START if x[0].isalnum() and x.isascii() else "") + re.escape(x) for x in words)
-    return re.compile("|".join(shapes), re.IGNORECASE) if words else None
+def passage(part: Passage, palette: Palette, style: str = "") -> Text:
+    """Code has its colours, and other text the ``style``."""
+    text = paragraph(part.text)
+    if part.language is None:
+        return Text(text, style)
+    syntax = Syntax("", part.language or "text", theme=palette.code, background_color=palette.bar)
+    return Text.assemble(syntax.highlight(text)[: len(text)])
 
 
-def lines_of(
-    message: MessageInfo,
-    provider: str,
-    width: int,
-    palette: Palette,
-    marked: re.Pattern[str] | None = None,
-    *,
-    whole: bool = False,
-) -> list[Text]:
-    """Tool text is folded unless it is wanted ``whole``."""
-    role, text = message["role"], message["text"]
-    most = _TOOL_CHARACTERS if role == "tool" and not whole else _MOST_CHARACTERS
-    found = marked.search(text) if marked and whole and len(text) > most else None
-    start = max(0, found.start() - most // 2) if found else 0
-    shown = ("…" if start else "") + paragraph(text[start : start + most]).strip("\n")
-    if role == "assistant" and len(shown) <= _MARKDOWN_CHARACTERS:
-        body = _markdown(shown, width - 2, palette)
-    else:
-        style = "" if role in ("user", "assistant") else palette.faint
-        body = wrapped(Text(shown, style), width - 2)
-    is_cut = start + most < len(text)
-    if role == "tool" and not whole and len(body) > _TOOL_LINES:
-        body, is_cut = body[:_TOOL_LINES], True
-    if marked:
-        for line in body:
-            line.highlight_regex(marked, palette.mark)
-    if is_cut:
-        note = f"… {counted(len(text), 'character')} in all. `ccwatch show` prints them."
-        body.append(Text(note, f"italic {palette.faint}"))
-    edge = Text.assemble(("┃ ", palette.accent) if role == "user" else "  ")
-    label = Text.assemble(
-        look.speaker_of(speaker(message), provider, palette),
-        (f"  {when(message['at'])}", palette.faint),
+def diff(change: Diff, palette: Palette) -> list[Text]:
+    styles = {"+": palette.green, "-": palette.red, " ": palette.faint, "@": palette.accent}
+    heading = Text.assemble(
+        (plain(change.path), "bold"),
+        (f"  +{change.count_of('+')}", palette.green),
+        (f" -{change.count_of('-')}", palette.red),
     )
-    if "kept" in message:
-        label.append("  kept", palette.faint)
-    return [*(Text.assemble(edge, line) for line in (label, *body)), Text()]
+    lines = (
+        (text if sign == "@" else f"{sign} {text}", styles[sign]) for sign, text in change.lines
+    )
+    return [heading, *(Text(paragraph(text), style) for text, style in lines)]
 
 
-def _markdown(text: str, width: int, palette: Palette) -> list[Text]:
+def markdown(text: str, width: int, palette: Palette) -> list[Text]:
     document, console = Markdown("", code_theme=palette.code, hyperlinks=False), _console(palette)
     document.parsed = _PARSER.parse(text)
     for token in document.parsed:

@@ -11,13 +11,14 @@ from textual.widgets import Input
 
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.actions import ATTACH_HINT, SessionScreen
+from ccwatch_cli.tui.layout import marks_of
+from ccwatch_cli.tui.links import LinkChoice, summary_of
 from ccwatch_cli.tui.listing import as_typed
 from ccwatch_cli.tui.look import Palette
-from ccwatch_cli.tui.prose import pattern_of
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.transcript import Transcript
 from ccwatch_cli.tui.widgets import Panel, SearchBar, tui_of
-from watchd.api.history import MatchInfo, Search
+from watchd.api.history import MatchInfo, Search, Show
 
 _KEYS = (
     ("esc", "back"),
@@ -40,6 +41,7 @@ class SessionReader(SessionScreen):
         Binding("n", "match(1)"),
         Binding("N", "match(-1)"),
         Binding("t", "tools"),
+        Binding("l", "links"),
     ]
 
     def __init__(self, session: ListRow, query: str) -> None:
@@ -48,9 +50,9 @@ class SessionReader(SessionScreen):
         self.transcript = Transcript(session)
         self._bar = SearchBar("Search this session", query)
         self._matches: list[int] = []
-        self._match_count = 0
+        self._lacks_matches = session.match_count > len(session.matches)
         if session.matches:
-            self._take_matches(session.matches, session.match_count)
+            self._take_matches(session.matches, [each["sequence"] for each in session.matches])
             self.transcript.found = session.matches[0]["sequence"]
 
     def compose(self) -> ComposeResult:
@@ -60,7 +62,7 @@ class SessionReader(SessionScreen):
         yield Panel(self._draw_keys, id="keys")
 
     def on_mount(self) -> None:
-        if self._match_count > len(self._matches):  # The list asks for only a few of each session.
+        if self._lacks_matches:  # The list asks for only a few of each session.
             self._search(jump=False)
 
     def on_transcript_changed(self) -> None:
@@ -89,6 +91,15 @@ class SessionReader(SessionScreen):
         self.transcript.with_tools = not self.transcript.with_tools
         self.transcript.lay_out_again()
 
+    @work
+    async def action_links(self) -> None:
+        if not (links := self.transcript.related):
+            self.say("This session has no parent, subagent or origin.")
+        elif name := await self.app.push_screen_wait(LinkChoice(links)):
+            with self.reporting():
+                shown = await tui_of(self).client.call(Show(name, last=0, brief=True))
+                self.app.push_screen(SessionReader(ListRow.of_session(shown["session"]), ""))
+
     @on(Input.Submitted)
     def _close_search(self) -> None:
         self.set_focus(self.transcript)
@@ -104,20 +115,19 @@ class SessionReader(SessionScreen):
         found, name = [], self.transcript.session.session_id
         with self.reporting():
             if query := as_typed(self._bar.box.value):
-                search = Search(query, session=name, limit=1)
+                search = Search(query, session=name, limit=1, with_sequences=True)
                 found = (await tui_of(self).client.call(search))["sessions"]
-        matches, count = (found[0]["matches"], found[0]["match_count"]) if found else ([], 0)
-        self._take_matches(matches, count)
+        matches, sequences = (found[0]["matches"], found[0]["sequences"]) if found else ([], [])
+        self._take_matches(matches, sequences)
         if jump and matches:
             self.transcript.go_to_match(matches[0]["sequence"])
         elif jump:
             self.transcript.lay_out_again()
         self.redraw()
 
-    def _take_matches(self, matches: Sequence[MatchInfo], count: int) -> None:
-        self._matches = sorted(each["sequence"] for each in matches)
-        self._match_count = count
-        self.transcript.marked = pattern_of(matches)
+    def _take_matches(self, matches: Sequence[MatchInfo], sequences: list[int]) -> None:
+        self._matches = sorted(sequences)
+        self.transcript.marked = marks_of(matches, as_typed(self._bar.box.value))
 
     @property
     def _match_number(self) -> int:
@@ -139,9 +149,10 @@ class SessionReader(SessionScreen):
             place.append(f"  {transcript.position:,} / {transcript.total:,}")
         found = "  no match" if as_typed(self._bar.box.value) else ""
         if count := len(self._matches):
-            best = "the best " if count < self._match_count else ""
-            found = f"  match {self._match_number + 1} of {best}{count}"
-        facts = look.joined(look.facts_of(session, palette), palette)
+            found = f"  match {self._match_number + 1} of {count}"
+        who, where = look.facts_of(session, palette)
+        saved = Text("saved", palette.yellow) if name in listing.saved else None
+        facts = look.joined((who, saved, *summary_of(transcript.related), where), palette)
         lines = (title, place), (facts, Text(found, palette.yellow))
         return [Text.assemble(" ", look.spread(*line, width - 2)) for line in lines]
 
@@ -150,6 +161,8 @@ class SessionReader(SessionScreen):
         live = tui_of(self).listing.live.get(self.transcript.session.session_id)
         if live and live.state == "blocked":
             keys.insert(1, ATTACH_HINT)
+        if self.transcript.related:
+            keys.insert(1, ("l", "related"))
         if self.focused is self._bar.box:
             keys = [("enter", "done")]
         return [look.hints(keys, width, palette)]

@@ -16,7 +16,8 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 
-from ccwatch_cli.tui import prose
+from ccwatch_cli.tui.layout import Layout
+from ccwatch_cli.tui.links import Link, related_to
 from ccwatch_cli.tui.look import Palette
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import Lines, notice, tui_of
@@ -24,12 +25,15 @@ from watchd.api.history import MessageInfo, Show, ShowResult
 from watchd.errors import WatchError
 
 _PAGE = 12
+#: When a session changes, at most so many of the messages near the place are read again.
+_RENEWED = 96
 _FOLLOW_SECONDS, _LOOK_SECONDS = 0.3, 2.0
 _READABLE_CELLS = 120
 
 
 class _Block(NamedTuple):
     sequence: int
+    message: MessageInfo
     lines: list[Text]
 
 
@@ -56,6 +60,9 @@ class Transcript(Lines, ScrollView, can_focus=True):
         #: The sequence of the message that a search found.
         self.found: int | None = None
         self.total = 0
+        self.related: list[Link] = []
+        #: The total and the time of the last change, as the window has them.
+        self._revision: tuple[int, str | None] | None = None
         self._blocks: list[_Block] = []
         self._lines: list[Text] = []
         #: The window, as offsets among all the messages.
@@ -124,12 +131,10 @@ class Transcript(Lines, ScrollView, can_focus=True):
             try:
                 if not is_open:
                     await self._open(sequence, to_match=to_match)
-                    is_open, sequence = bool(self._blocks), None
+                    sequence = None
                 elif await self._grow():
                     continue
-                elif self._end > self.total:  # The transcript was rewritten.
-                    is_open = False
-                    continue
+                is_open = bool(self._blocks)
             except WatchError as error:
                 self._empty_notice = "Nothing to read", str(error)
                 self.refresh()
@@ -139,64 +144,94 @@ class Transcript(Lines, ScrollView, can_focus=True):
                     await self._scrolled.wait()
 
     async def _open(self, sequence: int | None, *, to_match: bool) -> None:
-        last = _PAGE if sequence is None else None
-        answer = await self._ask(replace(self._show, last=last, around=sequence))
+        await self._fill(sequence, _PAGE, [])
+        self._scroll_to_line(self._line_of(sequence, to_match=to_match))
+
+    async def _renew(self) -> None:
+        """A late result, a rewind or a rewritten file changes messages that are shown already."""
+        size, top = min(len(self._blocks) + _PAGE, _RENEWED), self._block_at(self.scroll_offset.y)
+        near = [block.sequence for block in self._blocks[max(0, top - size // 2) :][:size]]
+        # Hidden tool text that a search found comes only if it is asked for.
+        centre = self.found if self.found in near else self._blocks[top].sequence
+        await self._fill(None if self.is_at_end else centre, size, self._blocks)
+
+    async def _fill(self, sequence: int | None, size: int, known: Sequence[_Block]) -> None:
+        """Replaces the window. If some blocks are ``known``, the place in sight stays."""
+        last = size if sequence is None else None
+        answer = await self._ask(replace(self._show, last=last, around=sequence, context=size // 2))
         messages = answer["messages"]
-        blocks = await self._lay_out(messages)
+        blocks = await self._lay_out(messages, known)
+        was_at_end, place = self.is_at_end, self._place if known else None
         # A tool's text that a search found comes even when tools are hidden, and is not counted.
         uncounted = 0 if self.with_tools else sum(each["role"] == "tool" for each in messages)
         self._first, self.total = answer.get("offset", 0), answer["total"] - uncounted
         self._end = (answer.get("next_offset") or answer["total"]) - uncounted
+        self._revision = self.total, answer["session"]["updated_at"]
         self._empty_notice = "No messages yet", "They appear here as they are written."
         self._set_blocks(blocks)
-        self._scroll_to_line(self._line_of(sequence, to_match=to_match))
+        if place and was_at_end:
+            self._scroll_to_line(len(self._lines))
+        elif place:
+            self._scroll_to_line(self._line_of(place[0], to_match=False) + place[1])
         if blocks:  # They may not fill the screen.
             self._scrolled.set()
 
     async def _grow(self) -> bool:
-        """Whether a page was added."""
+        """Whether the window has changed."""
         margin = 2 * self.size.height
-        if self._first and self.scroll_y < margin:
+        if is_earlier := bool(self._first and self.scroll_y < margin):
             first = max(0, self._first - _PAGE)
             answer = await self._ask(replace(self._show, offset=first, limit=self._first - first))
-            blocks = await self._lay_out(answer["messages"])
-            was_at_end, self._first = self.is_at_end, first
-            top = self.scroll_offset.y + sum(len(block.lines) for block in blocks)
+        elif self.max_scroll_y - self.scroll_y < margin:
+            answer = await self._ask(replace(self._show, offset=self._end, limit=_PAGE))
+        else:
+            return False
+        if (answer["total"], answer["session"]["updated_at"]) != self._revision:
+            await self._renew()
+            return False
+        blocks = await self._lay_out(answer["messages"], [])
+        was_at_end, top = self.is_at_end, self.scroll_offset.y
+        if is_earlier:
+            self._first, top = first, top + sum(len(block.lines) for block in blocks)
             self._set_blocks(blocks + self._blocks)
             self._scroll_to_line(len(self._lines) if was_at_end else top)
-            return True
-        if self.max_scroll_y - self.scroll_y >= margin:
-            return False
-        answer = await self._ask(replace(self._show, offset=self._end, limit=_PAGE))
-        blocks = await self._lay_out(answer["messages"])
-        was_at_end, self.total = self.is_at_end, answer["total"]
-        end = min(self.total, self._end + _PAGE)
-        has_grown = end > self._end
-        if was_at_end and end < self.total:  # Too much has come to go through it all.
-            await self._open(None, to_match=False)
-        elif has_grown:
-            self._end = end
+        elif blocks:
+            self._end += len(blocks)
             self._set_blocks(self._blocks + blocks)
-            if was_at_end:
-                self._scroll_to_line(len(self._lines))
-        self.post_message(self.Changed())
-        return has_grown
+        return bool(blocks)
 
     @property
     def _show(self) -> Show:
-        return Show(self.session.session_id, context=_PAGE // 2, tools=self.with_tools, brief=True)
+        return Show(self.session.session_id, tools=self.with_tools, brief=True)
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(self.session, self._width, tui_of(self).palette, self.marked, self.with_tools)
+
+    @property
+    def _place(self) -> tuple[int, int]:
+        """The sequence of the first message in sight, and how many of its lines are above."""
+        sequence = self._blocks[self._block_at(self.scroll_offset.y)].sequence
+        return sequence, self.scroll_offset.y - self._line_of(sequence, to_match=False)
 
     async def _ask(self, show: Show) -> ShowResult:
         answer = await tui_of(self).client.call(show)
         self.session = ListRow.of_session(answer["session"])
+        if (related := related_to(answer["session"])) != self.related:
+            self.related = related
+            self.post_message(self.Changed())
         return answer
 
-    async def _lay_out(self, messages: Sequence[MessageInfo]) -> list[_Block]:
-        setting = self.session.provider, self._width, tui_of(self).palette, self.marked
+    async def _lay_out(
+        self, messages: Sequence[MessageInfo], known: Sequence[_Block]
+    ) -> list[_Block]:
+        layout, by_sequence = self._layout, {block.sequence: block for block in known}
 
         def lay_out(message: MessageInfo) -> _Block:
-            whole = message["sequence"] == self.found
-            return _Block(message["sequence"], prose.lines_of(message, *setting, whole=whole))
+            sequence = message["sequence"]
+            if (block := by_sequence.get(sequence)) and block.message == message:
+                return block
+            return _Block(sequence, message, layout.lines_of(message, whole=sequence == self.found))
 
         return await asyncio.to_thread(lambda: list(map(lay_out, messages)))
 
@@ -225,5 +260,4 @@ class Transcript(Lines, ScrollView, can_focus=True):
         own = next((block.lines for block in self._blocks if block.sequence == sequence), [])
         if not (to_match and self.marked):
             return start
-        marked = (at for at, line in enumerate(own) if at and self.marked.search(line.plain))
-        return start + next(marked, 0) - self.size.height // 3
+        return start + self._layout.line_of_match(own) - self.size.height // 3

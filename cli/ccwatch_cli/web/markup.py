@@ -1,17 +1,19 @@
 """Turning untrusted text into HTML in which nothing can be fetched, followed or run."""
 
+import os
 from collections.abc import Sequence
 from functools import lru_cache
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_by_name
+from pygments.lexers import find_lexer_class_for_filename, get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from ccwatch_cli.conversation import Diff
 from watchd.util.colours import without_codes
 
 _CONTROLS = {code: "�" for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n\r"}
@@ -28,6 +30,26 @@ def render_markdown(text: str) -> Markup:
     return Markup(_PARSER.render(strip_controls(text)))
 
 
+@lru_cache(maxsize=512)
+def render_code(code: str, language: str) -> Markup:
+    code = strip_controls(code)
+    return Markup(_highlight(code, language, "").removesuffix("\n")) or escape(code)
+
+
+def render_diff(diff: Diff) -> list[tuple[str, Markup]]:
+    """Each line's sign and text. The two sides are highlighted apart, as each is a whole."""
+    name = os.path.basename(diff.path)
+    language = _language_of(f"file{suffix}" if (suffix := os.path.splitext(name)[1]) else name)
+    texts = [strip_controls(line.text) for line in diff.lines]
+    rendered = list(map(escape, texts))
+    for signs in ("- ", "+ "):
+        side = [number for number, line in enumerate(diff.lines) if line.sign in signs]
+        code = "".join(f"{texts[number]}\n" for number in side)
+        for number, html in zip(side, render_code(code, language).split("\n"), strict=False):
+            rendered[number] = html
+    return [(line.sign, html) for line, html in zip(diff.lines, rendered, strict=True)]
+
+
 def mark_matches(text: str, spans: Sequence[Sequence[int]]) -> Markup:
     html, at = Markup(), 0
     for start, end in spans:
@@ -41,9 +63,15 @@ def mark_matches(text: str, spans: Sequence[Sequence[int]]) -> Markup:
 @lru_cache(maxsize=128)
 def _lexer(language: str) -> Lexer | None:
     try:
-        return get_lexer_by_name(language)
+        return get_lexer_by_name(language, stripnl=False)
     except ClassNotFound:
         return None
+
+
+@lru_cache(maxsize=128)
+def _language_of(file_name: str) -> str:
+    lexer = find_lexer_class_for_filename(file_name)
+    return lexer.aliases[0] if lexer and lexer.aliases else ""
 
 
 def _highlight(code: str, language: str, _attributes: str) -> str:

@@ -9,7 +9,7 @@ from watchd.errors import InvalidArgument, quoted
 
 Choice = TypeVar("Choice", bound=str)
 
-_MAX_DIGITS = 8
+_MAX_DIGITS = 9
 
 
 def text(request: Request, name: str) -> str | None:

@@ -7,8 +7,8 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ccwatch_cli.display import speaker
-from ccwatch_cli.matches import words_of
+from ccwatch_cli.conversation import speaker_of
+from ccwatch_cli.matches import words_in, words_of
 from ccwatch_cli.web import markup
 from ccwatch_cli.web.hub_switch import HubSwitch
 from ccwatch_cli.web.pages.fetching import call, fetch_machines, fetch_projects, fetch_states
@@ -53,9 +53,11 @@ class _Match(NamedTuple):
     words: str
 
     @classmethod
-    def of(cls, match: MatchInfo) -> Self:
+    def of(cls, match: MatchInfo, hit: SearchHit, typed: list[str]) -> Self:
         snippet = markup.mark_matches(match["snippet"], match["highlights"])
-        return cls(speaker(match), match["sequence"], snippet, " ".join(words_of([match])))
+        who = speaker_of(match, in_subagent="parent_id" in hit)
+        words = dict.fromkeys([*words_of([match]), *typed])
+        return cls(who, match["sequence"], snippet, " ".join(words))
 
 
 class _Row(NamedTuple):
@@ -66,8 +68,8 @@ class _Row(NamedTuple):
     matches: tuple[_Match, ...] = ()
 
     @classmethod
-    def of(cls, hit: SearchHit) -> Self:
-        matches = tuple(map(_Match.of, hit["matches"]))
+    def of(cls, hit: SearchHit, typed: list[str]) -> Self:
+        matches = tuple(_Match.of(each, hit, typed) for each in hit["matches"])
         return cls(SessionView.of(hit), hit.get("path"), hit["match_count"], matches)
 
 
@@ -122,7 +124,9 @@ async def _search(request: Request, query: str, menus: _Menus) -> _Found:
     if search.session:  # Its matches are paged, and not the sessions.
         search = replace(search, offset=0, match_offset=search.offset)
     result = await call(request, search)
-    rows, rest = [_Row.of(hit) for hit in result["sessions"]], result.get("next_offset")
+    # A snippet may lack some of the words.
+    typed = words_in(query) if search.mode == "words" else []
+    rows, rest = [_Row.of(hit, typed) for hit in result["sessions"]], result.get("next_offset")
     if search.session and rows:
         end = search.match_offset + len(rows[0].matches)
         rest = end if end < rows[0].match_count else None

@@ -66,29 +66,15 @@ class SessionView(NamedTuple):
 
 
 class MessageView(NamedTuple):
-    """A message, a tool call or a tool's result."""
+    """A message in a preview."""
 
     role: str
-    sequence: int
-    at: str | None
     text: str
-    is_call: bool
     truncated: bool
-    kept: bool
-    is_peers: bool
 
     @classmethod
     def of(cls, message: MessageInfo) -> Self:
-        return cls(
-            message["role"],
-            message["sequence"],
-            message["at"],
-            message["text"],
-            message.get("is_call", False),
-            message.get("truncated", False),
-            message.get("kept", False),
-            "message_id" in message,
-        )
+        return cls(message["role"], message["text"], message.get("truncated", False))
 
 
 class ResumeView(NamedTuple):
