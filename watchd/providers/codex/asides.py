@@ -73,7 +73,7 @@ class Asides:
             self._objective = ""
             yield from self._goal(text_of(embedded_json(found[1])), here, at)
         elif found := _RELAYED.match(text):
-            yield Prompt(here, at, unescape(found[2].strip()), by_user=False)
+            yield Prompt(here, at, _readable(found[2].strip()), by_user=False)
         elif text.startswith("<skill>"):
             yield ToolResult(here, at, text)
 
@@ -82,6 +82,15 @@ class Asides:
         if objective != self._objective:
             self._objective = objective
             yield Prompt(here, at, objective)
+
+
+def _readable(relayed: str) -> str:
+    """A subagent's state comes as JSON. Only the punctuation goes, so every word can be found."""
+    notice = embedded_json(relayed)
+    if not (isinstance(notice, dict) and "status" in notice):
+        return unescape(relayed)
+    labels = {key: f"{key.replace('_', ' ').capitalize()}: " for key in notice}
+    return "\n".join(labels[key] + "\n".join(_fields(value)) for key, value in notice.items())
 
 
 def split_context(prompt: str) -> tuple[str, str]:
