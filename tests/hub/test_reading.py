@@ -123,14 +123,15 @@ def test_show_follows_growth_rewrites_and_a_local_prune(laptop, build):
 
     worker.result(worker.call("ls"), "files")
     worker.turn("Two.", "Second")
-    assert both() == ["First", "One.", "Second", "Two."]
-    assert both("--around", "5", "--context", "1") == ["One.", "Second", "Two."]
+    cut_off = "The turn was interrupted."  # The call was never followed by an answer.
+    assert both() == ["First", "One.", cut_off, "Second", "Two."]
+    assert both("--around", "5", "--context", "1") == [cut_off, "Second", "Two."]
     worker.path.write_bytes(start)
     worker.turn("Three.", "Third")
-    assert both() == ["First", "One.", "Second", "Two.", "Third", "Three."]
+    assert both() == ["First", "One.", cut_off, "Second", "Two.", "Third", "Three."]
     build.call("prune", session=worker.id, matching="third", remove=True)
     worker.path.unlink()
-    assert both() == ["First", "One.", "Second", "Two.", "Three."]
+    assert both() == ["First", "One.", cut_off, "Second", "Two.", "Three."]
 
 
 def test_a_turn_that_was_waited_for_can_be_read_at_once(laptop, build):

@@ -120,7 +120,8 @@ class IndexAccess:
             if not (needs.is_whole and bulk.weight_of(name) > LARGE_SESSION_BYTES):
                 return True
             while name in bulk.pending and not bulk.over.is_set():
-                await anyio.sleep(_PROGRESS_SECONDS)
+                with anyio.move_on_after(_PROGRESS_SECONDS):
+                    await bulk.over.wait()
             return await self._wait_for_round(needs)
         with anyio.move_on_after(PATIENCE_SECONDS - bulk.age):
             await bulk.over.wait()
