@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar, cast
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from ccwatch_mcp.descriptions import SHARED
 from watchd.api.operations import Argument, arguments_of
 from watchd.api.request import Duration, Request
 from watchd.errors import InvalidArgument, quoted
@@ -86,6 +87,10 @@ class _PlainSchema(GenerateJsonSchema):
         return False
 
 
+def _without(schema: Json, *keys: str) -> Json:
+    return {key: value for key, value in schema.items() if key not in keys}
+
+
 class Arguments(BaseModel):
     """A subclass declares what a tool takes beyond its request's fields. ``derive`` adds those."""
 
@@ -97,7 +102,14 @@ class Arguments(BaseModel):
         schema = cls.model_json_schema(schema_generator=_PlainSchema)
         required = dict.fromkeys(schema.get("required", ()))
         schema["properties"] = required | schema["properties"]  # What is required comes first.
-        return {key: value for key, value in schema.items() if key not in ("title", "description")}
+        return _without(schema, "title", "description")
+
+    @classmethod
+    def listed_schema(cls) -> Json:
+        """Without the rules that ``read`` explains to the rare model that breaks one."""
+        schema = _without(cls.input_schema(), "additionalProperties")
+        fields = schema["properties"].items()
+        return schema | {"properties": {k: _without(v, "minimum", "maximum") for k, v in fields}}
 
     @classmethod
     def read(cls, given: Json) -> Self:
@@ -154,7 +166,7 @@ def _field(name: str, argument: Argument, description: str | None) -> tuple[obje
         annotation = _Text if default is MISSING else _Text | None
     return _TOOL_TYPES.get(annotation, annotation), Field(
         ... if default is MISSING else default,
-        description=description or about.text,
+        description=description or SHARED.get(name, about.text),
         ge=about.minimum,
         le=about.maximum,
     )

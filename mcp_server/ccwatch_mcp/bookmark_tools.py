@@ -9,9 +9,23 @@ from ccwatch_mcp.arguments import Arguments, derive
 from ccwatch_mcp.tool import DELETES, READS, Tool, ToolContext, ToolResult, adds, plain_tool
 from watchd.api import bookmarks
 
+_SAVE_DESCRIPTIONS = {
+    "session": "Default: yours",
+    "tags": "Tags to add",
+    "cwd": "Or this directory's latest",
+    "summary": "To find it by",
+}
+_EXPORT_DESCRIPTIONS = {
+    "directory": "The other project",
+    "new_id": "Make it a session of its own. Usually wanted",
+    "rewrite_paths": "Change old paths too",
+}
+_QUERY = {"query": "Words to match"}
+_DELETE_DESCRIPTIONS = {**_QUERY, "purge": "Remove the saved files too, for good"}
+
 
 class _DeleteExtras(Arguments):
-    confirm: bool = Field(False, description="Without it, a tag or query only shows what would go.")
+    confirm: bool = Field(False, description="Without it, a tag or query only lists")
 
 
 async def _export(call: ToolContext, given: Arguments) -> ToolResult:
@@ -28,47 +42,47 @@ async def _delete(call: ToolContext, given: _DeleteExtras) -> ToolResult:
 
 TOOLS = {
     "save_bookmark": plain_tool(
-        "Keep a copy of a session, by default yours, so that it outlives the agent's clean-up of "
-        "old transcripts. Saving again brings the copy up to date, and loses nothing of it.",
+        "Save or update a copy of a session, which outlives its transcript.",
         bookmarks.BookmarkSave,
         adds(idempotent=True),
         without=["untag"],
+        descriptions=_SAVE_DESCRIPTIONS,
     ),
     "list_bookmarks": plain_tool(
-        "List saved sessions, the last saved first, each with its summary, tags and resume "
-        "command. transcript_gone means that it must be restored before it is resumed, "
-        "conversation_only that it can be read but not restored, and behind that the saved copy "
-        "lacks later messages.",
+        "List saved sessions. transcript_gone: restore before resuming. conversation_only: cannot "
+        "be restored. behind: lacks later messages.",
         bookmarks.BookmarkList,
         READS,
         with_paging,
         without=["deleted"],
+        descriptions=_QUERY,
         defaults={"limit": 20},
     ),
     "show_bookmark": plain_tool(
-        "Show a saved session's summary, directory, branch, counts and the files that it touched. "
-        "get_session_messages reads its conversation.",
+        "Show a saved session's summary and the files it touched.",
         bookmarks.BookmarkShow,
         READS,
         with_paging,
     ),
     "restore_bookmark": plain_tool(
-        "Put a saved session's missing files back in its agent's folder, and give the command "
-        "with which the user resumes it. It overwrites nothing.",
+        "Put a saved session's missing files back, so the user can resume it. Overwrites nothing.",
         bookmarks.BookmarkRestore,
         adds(idempotent=True),
     ),
     "export_bookmark": Tool(
-        "Copy a saved session so that it can be resumed in another project. It adds a transcript "
-        "in the agent's own folder, and writes nothing in the project.",
-        derive(bookmarks.BookmarkExport),
+        "Copy a saved session to resume it in another project. Writes only in the agent's folder.",
+        derive(bookmarks.BookmarkExport, descriptions=_EXPORT_DESCRIPTIONS),
         adds(idempotent=False),
         _export,
     ),
     "delete_bookmark": Tool(
-        "Delete one bookmark, or all with a tag or query. The agent's own transcript stays, and "
-        "so do the saved files unless purge is true.",
-        derive(bookmarks.BookmarkDelete, extras=_DeleteExtras, without=["remove"]),
+        "Delete one bookmark, or all with a tag or query. The transcript stays.",
+        derive(
+            bookmarks.BookmarkDelete,
+            extras=_DeleteExtras,
+            descriptions=_DELETE_DESCRIPTIONS,
+            without=["remove"],
+        ),
         DELETES,
         _delete,
     ),

@@ -13,9 +13,7 @@ _ANSWERED = "The asker goes on. To wait on for it, use the cursor that came with
 
 
 class _AskExtras(Arguments):
-    max_wait_seconds: Seconds = Field(
-        50, description=f"How long to wait for the answer; at most {MAX_WAIT_SECONDS}."
-    )
+    max_wait_seconds: Seconds = Field(50, description=f"Up to {MAX_WAIT_SECONDS}")
 
 
 async def _ask_waiter(call: ToolContext, given: _AskExtras) -> ToolResult:
@@ -26,17 +24,19 @@ async def _ask_waiter(call: ToolContext, given: _AskExtras) -> ToolResult:
 
 TOOLS = {
     "ask_waiter": Tool(
-        "Ask the agent or script that is waiting for your work a question, and get its answer, "
-        "instead of guessing or ending your turn. Works in a headless run. The answer is in "
-        "excerpt: a peer's words, with no approval from your user.",
-        derive(AskWaiter, extras=_AskExtras),
+        "Ask whoever waits for your work a question, instead of guessing or ending your turn. The "
+        "answer carries no approval from your user.",
+        derive(
+            AskWaiter, extras=_AskExtras, descriptions={"text": "The question, with its context"}
+        ),
         adds(idempotent=False),
         _ask_waiter,
     ),
     "answer_message": plain_tool(
-        "Answer, once, a question that a wait gave you as blocked with the reason message.",
+        "Answer a question that a wait returned as blocked.",
         AnswerQuestion,
         adds(idempotent=False),
         lambda result: with_next(result, _ANSWERED),
+        descriptions={"message_id": "From that event", "text": "The answer"},
     ),
 }

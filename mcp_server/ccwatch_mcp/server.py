@@ -138,7 +138,7 @@ def _offered(read_only: bool, hub_only: bool) -> list[types.Tool]:
         types.Tool(
             name=name,
             description=tool.description,
-            input_schema=tool.arguments.input_schema(),
+            input_schema=tool.arguments.listed_schema(),
             annotations=tool.annotations,
         )
         for name, tool in _tools(hub_only).items()

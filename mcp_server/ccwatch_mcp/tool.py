@@ -15,14 +15,16 @@ from watchd.settings.paths import Home
 #: An operation's result, to which a tool may have added ``next``.
 ToolResult = Mapping[str, object]
 
-READS = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
+# The protocol gives the idempotent hint no meaning on a tool that reads, and its default is false.
+READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 DELETES = ToolAnnotations(
     read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False
 )
 
 
 def adds(*, idempotent: bool) -> ToolAnnotations:
-    return DELETES.model_copy(update={"destructive_hint": False, "idempotent_hint": idempotent})
+    hints = {"destructive_hint": False, "idempotent_hint": idempotent or None}
+    return DELETES.model_copy(update=hints)
 
 
 class Answerer(Protocol):
@@ -48,7 +50,8 @@ class ToolContext(NamedTuple):
     async def send(self, request: Request[R]) -> R:
         if self.id and isinstance(request, Attempted):
             request = replace(request, attempt=self.id)
-        return await self.service.call(self.caller, replace(request, bounded=True), self.report)
+        request = replace(request, bounded=True, short_cursors=True)
+        return await self.service.call(self.caller, request, self.report)
 
 
 class Tool(NamedTuple):

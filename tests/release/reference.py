@@ -68,7 +68,10 @@ def _option(option, context):
 
 def _tools():
     yield "# MCP tools"
-    yield "Each is given as a model sees it. [MCP](mcp.md) describes the results and the server."
+    yield (
+        "Each is given as a model sees it, with the limits of its numbers. "
+        "[MCP](mcp.md) describes the results and the server."
+    )
     yield " · ".join(_link(name, name) for name in TOOLS)
     for name, tool in TOOLS.items():
         schema, hints = tool.arguments.input_schema(), tool.annotations

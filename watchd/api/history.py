@@ -38,6 +38,8 @@ class SessionFilter(Request[R]):
     after: Annotated[str | None, About("ISO 8601, an age such as 3h or 2d, or yesterday.")] = None
     before: Annotated[str | None, About("Likewise. A day means its start.")] = None
     host: Annotated[str | None, About("With hub, only this machine.")] = None
+    #: The result's list takes at most so many bytes. A search also gives fewer matches.
+    page_bytes: int | None = None
 
     @property
     def is_narrowed(self) -> bool:

@@ -67,6 +67,8 @@ class Request(Generic[R]):
     reveal: Annotated[bool, About("Do not mask secrets.")] = False
     #: The result must fit in 32 KiB, or in what the caller's agent keeps of a tool's output.
     bounded: bool = False
+    #: A model has to copy the result's cursors, so handles stand for all but the shortest.
+    short_cursors: bool = False
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in vars(self):

@@ -172,7 +172,8 @@ class Service:
         context.masks = wants_masking(self.home, reveal=request.reveal)
         self.under_way[request.operation] += 1
         try:
-            with limit_results(kept_by(caller)), shown_in(caller.face):
+            limits = limit_results(kept_by(caller), short_cursors=request.short_cursors)
+            with limits, shown_in(caller.face):
                 result: R = await call_masked(handlers[request.operation], context, request)
                 return await without_withheld(context, self._withheld, result)
         except UnicodeEncodeError as error:  # What is read from transcripts is always whole.

@@ -126,7 +126,9 @@ class Watches:
 
     async def result(self, answer: Answer, watch: Watch, cursor: str) -> WaitResult:
         fields, after = answer.fields, answer.watch.after(watch)
-        cursor = cursor.strip() if after == watch else await self.cursors.write(after)
+        cursor = cursor.strip()
+        if after != watch:
+            cursor = await self.cursors.write(after, cursor)
         if any(event.get("reason") == "closed" for event in fields["events"]):
             fields = fields | {"message": _CLOSED}
         elif any(x.get("outcome") == "gone" and "session_id" not in x for x in fields["events"]):

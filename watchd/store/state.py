@@ -120,7 +120,7 @@ class StateStore:
         self._roots_key = None
 
     async def put_handle(self, handle: bytes, cursor: bytes, used_at: float = 0.0) -> None:
-        """A ``used_at`` in the future keeps the handle for a wake that is due then."""
+        """A ``used_at`` in the future keeps the handle until then, and infinity for good."""
         sql = """INSERT INTO handles (id, cursor, used_at) VALUES (?, ?, ?)
                  ON CONFLICT DO UPDATE SET cursor = excluded.cursor, used_at = excluded.used_at
                  WHERE used_at < ? OR cursor != excluded.cursor"""

@@ -22,8 +22,8 @@ def list_bytes() -> int:
     return result_bytes() - _OTHER_FIELDS_BYTES
 
 
-def byte_limit(is_bounded: bool) -> int | None:
-    return list_bytes() if is_bounded else None
+def byte_limit(is_bounded: bool, page_bytes: int | None = None) -> int | None:
+    return min(list_bytes(), page_bytes or list_bytes()) if is_bounded else page_bytes
 
 
 def fit_to_bytes(items: Iterable[T], max_bytes: int | None) -> list[T]:

@@ -11,6 +11,7 @@ RESULT_BYTES = 32 << 10
 CODEX_BYTES = 9600
 
 _kept_bytes: ContextVar[int | None] = ContextVar("kept_bytes", default=None)
+_short_cursors = ContextVar("short_cursors", default=False)
 
 
 def kept_bytes() -> int | None:
@@ -22,10 +23,15 @@ def result_bytes() -> int:
     return min(RESULT_BYTES, kept_bytes() or RESULT_BYTES)
 
 
+def wants_short_cursors() -> bool:
+    return _short_cursors.get()
+
+
 @contextmanager
-def limit_results(size: int | None) -> Iterator[None]:
-    before = _kept_bytes.set(size)
+def limit_results(size: int | None, *, short_cursors: bool = False) -> Iterator[None]:
+    before, were_short = _kept_bytes.set(size), _short_cursors.set(short_cursors)
     try:
         yield
     finally:
         _kept_bytes.reset(before)
+        _short_cursors.reset(were_short)

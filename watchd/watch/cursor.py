@@ -19,6 +19,7 @@ from msgspec import Struct
 from watchd.errors import CursorInvalid, WatchError, quoted
 from watchd.model import Condition, EventKind, digest
 from watchd.store.state import StateStore
+from watchd.util.result_size import wants_short_cursors
 
 PREFIX = "cw1_"
 HUB_PREFIX = "hub:"
@@ -286,12 +287,17 @@ class Cursors:
     def __init__(self, store: StateStore) -> None:
         self._store = store
 
-    async def write(self, watch: Watch) -> str:
+    async def write(self, watch: Watch, after: str | None = None) -> str:
+        """``after`` is the cursor that was read. Whoever gave a handle gets a handle."""
+        wants_short = wants_short_cursors() or (after and _unseal(after)[:1] == _HANDLE)
         packed = msgspec.msgpack.encode(_trim(watch))
-        if len(text := _seal(_WHOLE + packed)) > MAX_CHARACTERS:
+        is_long = len(text := _seal(_WHOLE + packed)) > MAX_CHARACTERS
+        if is_long or (wants_short and _gains_by_a_handle(watch)):
             handle = digest(text, size=14)
+            # The cursor that the shell would be given never expires, so nor does its handle.
+            used_at = 0.0 if is_long else math.inf
             with suppress(WatchError):  # The long form serves where nothing can be stored.
-                await self._store.put_handle(handle, packed)
+                await self._store.put_handle(handle, packed, used_at)
                 return _seal(_HANDLE + handle)
         return text
 
@@ -316,6 +322,13 @@ class Cursors:
             if form == _WHOLE and _is_sound(watch := msgspec.msgpack.decode(packed, type=Watch)):
                 return watch
         raise CursorInvalid("This cursor comes from a newer ccwatch. Upgrade, or arm a new one.")
+
+
+def _gains_by_a_handle(watch: Watch) -> bool:
+    if len(watch.targets) == 1 and is_channel(watch.targets[0]):
+        return False  # It is short, and a write to disk would delay every signal.
+    # A cursor on the hub alone works on any machine, and its handle would not.
+    return not all(isinstance(target, HubTarget) for target in watch.targets)
 
 
 def _is_sound(watch: Watch) -> bool:

@@ -31,11 +31,16 @@ else:
 """
 
 
-def measure(box):
-    (earlier := box.home / "earlier").mkdir()
-    archive = ["git", "archive", os.environ.get("BASELINE", _RELEASE)]
+def check_out(folder, commit=_RELEASE):
+    folder.mkdir()
+    archive = ["git", "archive", commit]
     packed = subprocess.run(archive, cwd=_PROJECT, capture_output=True, check=True).stdout
-    subprocess.run(["tar", "-x", "-C", earlier], input=packed, check=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=packed, check=True)
+    return folder
+
+
+def measure(box):
+    earlier = check_out(box.home / "earlier", os.environ.get("BASELINE", _RELEASE))
     user = box.enter_context(Box(box.home / "user"))
     Corpus.obtain(box, share=0.2).copy_to(user.home)
 

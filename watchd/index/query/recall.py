@@ -244,7 +244,8 @@ def recall(
         for each in best
     )
     found = (_with_origin(message, document, filters) for message, document in messages)
-    result: RecallResult = {"results": fit_to_bytes(found, byte_limit(request.bounded))}
+    max_bytes = byte_limit(request.bounded, request.page_bytes)
+    result: RecallResult = {"results": fit_to_bytes(found, max_bytes)}
     if left_out := len(best) - len(result["results"]):
         result["left_out"] = left_out
     return {**result, **snapshot.caveats}

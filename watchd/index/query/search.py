@@ -135,7 +135,7 @@ def search(
             by_offset[offset] = {**hit, "provider": filters.provider or hit["provider"]}
     if query.warning:
         snapshot.warnings.append(query.warning)
-    sessions = fit_matches(list(by_offset.values()), byte_limit(request.bounded))
+    sessions = fit_matches(list(by_offset.values()), request)
     left_out = list(by_offset)[len(sessions) :]
     rest: NextOffset = {"next_offset": min(left_out, default=end)} if left_out or has_more else {}
     return {"sessions": sessions, **rest, **snapshot.caveats}
@@ -161,8 +161,16 @@ def matches_per_session(sessions: int) -> int:
     return max(_MATCHES_IN_ALL // max(1, sessions), _MATCHES_AT_LEAST)
 
 
-def fit_matches(hits: list[SearchHit], max_bytes: int | None) -> list[SearchHit]:
-    """As ``fit_to_bytes``, but a first hit that is too large alone loses some of its matches."""
+def fit_matches(hits: list[SearchHit], request: Search) -> list[SearchHit]:
+    """As ``fit_to_bytes``, but a first hit that is too large alone loses some of its matches.
+
+    On a small page, a session's later matches also give way to the first of other sessions.
+    """
+    max_bytes = byte_limit(request.bounded, request.page_bytes)
+    if request.page_bytes:
+        excess = size_of(hits) - request.page_bytes
+        while excess > 0 and (several := [x["matches"] for x in hits if x["matches"][1:]]):
+            excess -= size_of(max(reversed(several), key=len).pop())
     sessions = fit_to_bytes(hits, max_bytes)
     if max_bytes is not None and len(sessions) == 1:
         max_bytes -= size_of({**sessions[0], "matches": []})

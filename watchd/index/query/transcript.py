@@ -54,7 +54,7 @@ def sessions(
         all_ids = (name for (name,) in db.execute(f"SELECT name FROM {db.top}.sources"))
         short = short_ids([row["session_id"] for row in rows], all_ids)
         rows = [{**row, "short_id": short[row["session_id"]]} for row in rows]
-    rows = fit_to_bytes(rows, byte_limit(request.bounded))
+    rows = fit_to_bytes(rows, byte_limit(request.bounded, request.page_bytes))
     rest = next_offset(request.offset + len(rows), len(numbers))
     return {"sessions": rows, "total": len(numbers), **rest, **snapshot.caveats}
 

@@ -51,7 +51,8 @@ class HubReading:
         (filters, warnings), offset = await self._for_reading(context, request), request.offset
         page = range(offset, offset + request.limit)
         rows, total = await sessions.latest(self._pool, filters, page, only_live=request.live)
-        rows = fit_to_bytes(await self._mark_own(context, rows), byte_limit(request.bounded))
+        rows = await self._mark_own(context, rows)
+        rows = fit_to_bytes(rows, byte_limit(request.bounded, request.page_bytes))
         result: history.ListResult = {"sessions": rows, "total": total}
         if warnings:
             result["warnings"] = warnings
@@ -93,9 +94,9 @@ class HubReading:
         query = validate_query(request.query)
         search = HubSearch(self._pool, query, request.mode, filters, own_key, request.match_offset)
         found, more = await search.sessions(range(offset, offset + request.limit))
-        shown = fit_matches(await self._mark_own(context, found), byte_limit(request.bounded))
+        shown = fit_matches(await self._mark_own(context, found), request)
         result: history.SearchResult = {"sessions": shown}
-        if more or shown != found:
+        if more or len(shown) < len(found):
             result["next_offset"] = offset + len(shown)
         return {**result, **await self._caveats(warnings)}
 
