@@ -171,6 +171,49 @@ def test_recall_gives_the_reply_to_a_question_in_other_forms_of_its_words(engine
     assert texts(engine, codex.id, around=reply["sequence"], context=0) == [reply["text"]]
 
 
+def recalled(engine, question):
+    return [each["text"] for each in engine.call("recall", question=question)["results"]]
+
+
+def test_recall_puts_the_subject_above_the_words_around_it(engine, claude, codex):
+    """The README's example, in a history too small to show which words are common."""
+    claude.turn("I'll move the button and turn off the banner.", "Tidy the page.")
+    codex.turn(answer := "SQLite has one writer, and we have eight. Postgres it is.", "It locks.")
+    assert recalled(engine, "why did we move off SQLite?")[0] == answer
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("what did we choose?", "We chose the second."),
+        ("the db", "The databases are apart."),
+        ("rate limits", "It is throttled."),
+        ("rollback", "I rolled back."),
+        ("loadUserAvatar", "It is in load_user_avatar."),
+        ("load_user_avatar", "It is in loadUserAvatar."),
+    ],
+)
+def test_recall_finds_other_ways_to_say_it(engine, claude, codex, question, answer):
+    claude.turn("It rains.")
+    codex.turn(answer)
+    assert recalled(engine, question)[0] == answer
+
+
+def test_recall_puts_the_word_itself_above_a_related_one(engine, claude, codex):
+    claude.turn("It is throttled.")
+    codex.turn("It is debounced.")
+    assert recalled(engine, "throttle")[:2] == ["It is throttled.", "It is debounced."]
+
+
+def test_recall_gives_a_turn_s_last_reply_by_the_words_of_its_prompt(engine, agent):
+    agent.prompt("Why is the walrus late?")
+    for step in range(4):
+        agent.say(f"Step {step}.")
+    agent.finish("Its clock was wrong.")
+    agent.turn("Bye.", "Thanks.")
+    assert recalled(engine, "walrus")[:2] == ["Why is the walrus late?", "Its clock was wrong."]
+
+
 def test_recall_reads_memory_and_keeps_to_a_project(box, engine, claude):
     claude.turn("デプロイは金曜日です。")
     path = note(box.cwd / "CLAUDE.md", "# Style\nTabs.\n# Release\nWe deploy on Fridays.")

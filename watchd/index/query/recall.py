@@ -1,83 +1,37 @@
 """The passages that best answer a question in plain words.
 
-Any word of it may match, in any form. A reply seldom repeats what it replies to, so a message is
-scored together with its neighbours. Where search by meaning is on, the similarity is added.
+Any term of it may match. A reply seldom repeats what it replies to, so a message is scored together
+with its neighbours. Where search by meaning is on, the similarity is added.
 """
 
-import math
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable
 from typing import NamedTuple
 
-import apsw
-
 from watchd.api.history import MessageInfo, Recall, RecalledPassage, RecallResult
-from watchd.index.query import ranking
 from watchd.index.query.filters import Filters
-from watchd.index.query.queries import AnyOf, pattern_of, terms_of, validate_query
+from watchd.index.query.neighbours import Neighbours
+from watchd.index.query.queries import validate_query
+from watchd.index.query.question import Question
 from watchd.index.query.results import Presenter, message_with
 from watchd.index.query.similarity import SemanticQuery, Similarity
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.storage import schema
 from watchd.index.storage.schema import LAST_SEQUENCE, Document, Role, Row, Table, carray
-from watchd.index.storage.tokens import any_of, fold, is_spaced, phrase_of, tokens_of
+from watchd.index.storage.tokens import fold
 from watchd.util.colours import Span
 from watchd.util.paging import byte_limit, fit_to_bytes
 
-_STOP_WORDS = frozenset(
-    """a about after again all also am an and any are as at be been before being both but by can
-    could d did do does doing done for from had has have having he her here hers him his how i if in
-    into is it its just kind ll m many me much my of on or our ours re s she should so some such t
-    than that the their theirs them then there these they this those to too type us ve very was we
-    were what when where which while who whom whose why will with would you your yours""".split()
-)
 _CANDIDATES = 300
-_MOST_TERMS = 40
-_SATURATION, _LENGTH_SHARE = 1.2, 0.4
+_SATURATION, _LENGTH_SHARE = 1.2, 0.25
 _EARLIER_SHARE, _LATER_SHARE = 0.5, 0.2
+#: What the prompt counts for in the last reply of its turn.
+_PROMPT_SHARE = 0.8
+#: What a term counts for in any other message within so many sequences.
+_NEARBY_SHARE, _NEARBY_SEQUENCES = 0.2, 30
 _MEANING_SHARE = 0.4
 _LEAST_SIMILARITY = 0.2  # Of a row that has none of the words. Most unrelated texts lie below it.
 _PASSAGE_CHARACTERS, _BRIEF_CHARACTERS = 1200, 300
-
-
-class Neighbours:
-    """Rows by key, and the keys of the rows before and after each."""
-
-    def __init__(self, snapshot: IndexSnapshot) -> None:
-        self._db = snapshot.db
-        self.rows: dict[int, Row] = {}
-        self.earlier: dict[int, int] = {}
-        self.later: dict[int, int] = {}
-
-    def add(self, keys: Sequence[int]) -> None:
-        """Load those rows and their neighbours. A memory file's passages have none."""
-        before: dict[int, int] = {}
-        after: dict[int, int] = {}
-        db = self._db
-        for layer in db.layers if keys else ():
-            others = f"FROM {layer}.prose WHERE {db.shown(layer, Table.PROSE)}"
-            sql = f"""SELECT value,
-                (SELECT max(key) {others} AND key < value AND key > value & ~{LAST_SEQUENCE}),
-                (SELECT min(key) {others} AND key > value AND key <= value | {LAST_SEQUENCE})
-                FROM carray(?)"""
-            for key, earlier, later in db.execute(sql, (carray(keys),)):
-                if earlier:
-                    before[key] = max(earlier, before.get(key, earlier))
-                if later:
-                    after[key] = min(later, after.get(key, later))
-        wanted = {*keys, *before.values(), *after.values()} - self.rows.keys()
-        self.rows |= {row.key: row for row in db.rows(Table.PROSE, wanted)}
-        for first, second in (*((b, key) for key, b in before.items()), *after.items()):
-            if self.rows[first].role != Role.MEMORY:
-                self.later[first], self.earlier[second] = second, first
-
-
-class _Term(NamedTuple):
-    weight: float
-    keys: frozenset[int]
-    pattern: re.Pattern[str]
 
 
 class Passage(NamedTuple):
@@ -96,24 +50,15 @@ class RecallQuery:
         self._snapshot, self._semantic = snapshot, semantic
         self._text = validate_query(text, "question")
         semantic.prepare(self._text)
-        words: list[str] = []
-        rows = snapshot.db.execute(f"SELECT total(messages) FROM {snapshot.db.top}.sources").get
-        self._terms = []
-        self._whole_weight = 0.0
-        for match, forms in list(dict(self._matches(self._text)).items())[:_MOST_TERMS]:
-            keys = self._keys(match)
-            weight = math.log(1 + (max(rows - len(keys), 0) + 0.5) / (len(keys) + 0.5))
-            self._whole_weight += weight
-            if keys:
-                self._terms.append(_Term(weight, keys, pattern_of(forms)))
-                words += forms
-        self.words = AnyOf(words)
+        self._question = Question(snapshot, self._text)
+        self.words = self._question.words
 
     def passages(self, filters: Filters, meaning_share: float = _MEANING_SHARE) -> list[Passage]:
         """The best first. Scores are added, not ranks, so a few common words count for little."""
         neighbours = Neighbours(self._snapshot)
         neighbours.add(keys := self._candidates(filters))
-        chosen = {*keys, *self._admitted(filters, filter(None, map(neighbours.later.get, keys)))}
+        replies = [*map(neighbours.later.get, keys), *neighbours.prompts]
+        chosen = {*keys, *self._admitted(filters, filter(None, replies))}
         rows = neighbours.rows
         usual = sum(len(row.text) for row in rows.values()) / max(1, len(rows))
         uses = {key: self._uses(row, usual) for key, row in rows.items()}
@@ -123,8 +68,8 @@ class RecallQuery:
         near = self._semantic.compare(self._text, rows) if near else {}
         found = []
         for key in chosen.union(keys):
-            earlier, own = neighbours.earlier.get(key), near.get(key)
-            by_words = self._score(uses, key, earlier, neighbours.later.get(key))
+            earlier, own = neighbours.prompts.get(key) or neighbours.earlier.get(key), near.get(key)
+            by_words = self._score(uses, key, neighbours)
             by_meaning = meaning_share * _similarity(own, near.get(earlier or key)) if own else 0.0
             span = own.span if own and by_meaning > by_words else None
             found.append(Passage(by_words + by_meaning, rows[key], span))
@@ -143,10 +88,8 @@ class RecallQuery:
     def _candidates(self, filters: Filters) -> list[int]:
         """The admitted rows whose terms weigh most, however often each is used."""
         rough: dict[int, float] = {}
-        for term in self._terms:
-            both = {key: rough[key] + term.weight for key in term.keys.intersection(rough)}
-            rough |= dict.fromkeys(term.keys, term.weight)
-            rough |= both
+        for term in self._question.terms:
+            rough |= {k: rough.get(k, 0.0) + term.weight * x for k, x in term.strengths.items()}
         weights = sorted(rough.values(), reverse=True)
         # Most filters pass most rows, so the few best are tried before all of them.
         for least in (*weights[2 * _CANDIDATES : 2 * _CANDIDATES + 1], 0.0):
@@ -178,58 +121,36 @@ class RecallQuery:
         )
         return {number: (updated_at or 0, name) for number, name, _, updated_at in admitted}
 
-    def _matches(self, text: str) -> Iterator[tuple[str, list[str]]]:
-        """For each term, what matches it in the full-text table, and how it may be written."""
-        stem = self._snapshot.db.fts5_tokenizer("porter", ["unicode61"])
-
-        def stem_of(word: str) -> object:
-            return stem(word.encode(), apsw.FTS5_TOKENIZE_QUERY, None, include_offsets=False)
-
-        tokens = tokens_of(text)
-        for word in [each for each in tokens if each not in _STOP_WORDS] or tokens:
-            if is_spaced(word[0]):
-                lead = word[: max(3, len(word) - 5)] if word.isalpha() else word
-                span = "term >= ? AND term < ?", lead, f"{lead}\U0010ffff"
-                near, own = terms_of(self._snapshot, Table.PROSE, *span), stem_of(word)
-                forms = sorted({word, *(each for each in near if stem_of(each) == own)})
-                yield any_of(forms), forms
-        for is_unspaced, group in groupby(tokens, lambda t: t.isalnum() and not is_spaced(t[0])):
-            if is_unspaced:  # Nothing tells where its words end, so each pair stands for one.
-                run = list(group)
-                for pair in (run[at : at + 2] for at in range(max(1, len(run) - 1))):
-                    yield phrase_of(pair), ["".join(pair)]
-        for word in text.split():  # An identifier or a path says more whole than in parts.
-            if len(parts := tokens_of(word)) > 1 and re.search(r"\w[_./:-]+\w", word):
-                yield phrase_of(parts), [word.strip(".,?!\"'`()")]
-
-    def _keys(self, match: str) -> frozenset[int]:
-        return frozenset(ranking.matching_keys(self._snapshot.db, Table.PROSE, match, Filters()))
-
     def _uses(self, row: Row, usual: float) -> list[float]:
         text = fold(row.text)
         length = 1 - _LENGTH_SHARE + _LENGTH_SHARE * len(row.text) / (usual or 1)
-        return [
-            max(1, len(term.pattern.findall(text))) / length if row.key in term.keys else 0.0
-            for term in self._terms
-        ]
+        uses = []
+        for term in self._question.terms:
+            if (count := term.strengths.get(row.key, 0.0)) == 1:
+                count = max(1, len(term.pattern.findall(text)))
+            uses.append(count / length)
+        return uses
 
-    def _score(
-        self, uses: dict[int, list[float]], key: int, earlier: int | None, later: int | None
-    ) -> float:
+    def _score(self, uses: dict[int, list[float]], key: int, neighbours: Neighbours) -> float:
         """BM25, as a share of what all the question's terms could give."""
-        none = [0.0] * len(self._terms)
-        rows = uses.get(key, none), uses.get(earlier or -1, none), uses.get(later or -1, none)
-        counts = (a + _EARLIER_SHARE * b + _LATER_SHARE * c for a, b, c in zip(*rows, strict=True))
-        score = sum(
-            term.weight * count / (count + _SATURATION)
-            for term, count in zip(self._terms, counts, strict=True)
-        )
-        return score and score / self._whole_weight
+        shares = {
+            key: 1.0,
+            neighbours.earlier.get(key): _EARLIER_SHARE,
+            neighbours.later.get(key): _LATER_SHARE,
+            neighbours.prompts.get(key): _PROMPT_SHARE,
+        }
+        rows = [(uses[row], share) for row, share in shares.items() if row in uses]
+        score = 0.0
+        for number, term in enumerate(self._question.terms):
+            count = sum(own[number] * share for own, share in rows)
+            if count < _NEARBY_SHARE and neighbours.rows[key].role != Role.MEMORY:
+                count = max(count, _NEARBY_SHARE * term.strength_near(key, _NEARBY_SEQUENCES))
+            score += term.weight * count / (count + _SATURATION)
+        return score and score / self._question.weight
 
 
 def _similarity(own: Similarity, earlier: Similarity | None) -> float:
-    both = own.similarity + _EARLIER_SHARE * (earlier or own).similarity
-    return max(0.0, both / (1 + _EARLIER_SHARE))
+    return max(0.0, (own.similarity + (earlier or own).similarity) / 2)
 
 
 def recall(
