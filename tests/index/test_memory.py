@@ -163,8 +163,8 @@ def test_recall_gives_the_reply_to_a_question_in_other_forms_of_its_words(engine
     codex.turn("Because SQLite locked under load.", "Why are we migrating the databases?")
     results = engine.call("recall", question="why did we migrate the database?")["results"]
 
-    assert [each["role"] for each in results] == ["user", "assistant"]
-    reply = results[1]
+    assert [each["role"] for each in results] == ["assistant", "user"]
+    reply = results[0]
     assert (reply["source"], reply["session_id"], reply["path"]) == ("session", codex.id, None)
     assert reply["at"].endswith("Z")
     assert reply["check"] == f"ccwatch show {codex.id} --around {reply['sequence']}"
