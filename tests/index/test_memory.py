@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 from harness import ClaudeActor, until
+from index import work
 from index.asking import fits, matches, snippets, texts
+from index.coding import mean
 
 from watchd.index.memory_files import MemoryScan
 
@@ -212,6 +214,12 @@ def test_recall_gives_a_turn_s_last_reply_by_the_words_of_its_prompt(engine, age
     agent.finish("Its clock was wrong.")
     agent.turn("Bye.", "Thanks.")
     assert recalled(engine, "walrus")[:2] == ["Why is the walrus late?", "Its clock was wrong."]
+
+
+def test_recall_answers_most_questions_about_work(box, engine):
+    questions = work.play(box)
+    for kind, least in (("plain", 0.7), ("reworded", 0.5), ("named", 0.8)):
+        assert mean(work.reciprocal_ranks(engine.call, questions["tuning", kind])) >= least, kind
 
 
 def test_recall_reads_memory_and_keeps_to_a_project(box, engine, claude):

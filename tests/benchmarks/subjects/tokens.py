@@ -60,9 +60,12 @@ def _figures(name, commands, calls):
         now, then = (len(shown[server, tool].encode()) for server in commands)
         note = f"{now:,} B against {then:,} B"
         yield Figure(f"{name}, {tool}", now / then, 0.5, "x", note)
-    tools = requests[0].body.get("tools", ())
-    now, then = (sum(_size(x) for x in tools if server in x.get("name", "")) for server in commands)
-    yield Figure(f"{name}, the schemas in each request", now, None, "B", f"against {then:,} B")
+    groups = requests[0].body.get("tools", ())
+    tools = [tool for each in groups for tool in each.get("functionDeclarations", [each])]
+    now, then = ([x for x in tools if server in x.get("name", "")] for server in commands)
+    if "list_sources" in json.dumps(now):  # Other agents fetch a schema only when it is needed.
+        note = f"against {sum(map(_size, then)):,} B"
+        yield Figure(f"{name}, the schemas in each request", sum(map(_size, now)), None, "B", note)
 
 
 def _requests(agent, script, calls):
