@@ -105,9 +105,9 @@ def test_a_terminal_session_from_its_first_question_to_its_death(world, box, nam
         until(lambda: json.loads(record.read_text())["at"] > typed_at, "the hook's record")
     kill(agent, terminal.pid)
     assert outcome_of(box, cursor)[0] == ("done", "interrupted", None)
-    listed = box.json("ps", "--json")
-    assert session not in [row["session_id"] for row in listed["sessions"]]
-    assert (session, "interrupted") in [(x["session_id"], x["outcome"]) for x in listed["ended"]]
+    assert session not in [row["session_id"] for row in box.json("ps", "--json")["sessions"]]
+    ended = until(lambda: box.json("ps", "--json").get("ended"), "the session among the ended")
+    assert (session, "interrupted") in [(row["session_id"], row["outcome"]) for row in ended]
 
 
 def asks_for_permission(box, agent, terminal):

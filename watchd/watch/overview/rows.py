@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from weakref import WeakKeyDictionary
 
 from watchd.api.events import FailureInfo
@@ -24,6 +24,7 @@ from watchd.watch.state import SessionState
 TEXT_CHARACTERS = 300
 _PROMPT_CHARACTERS = 1000  # More than a title has.
 _HEAD_BATCHES = 2
+_title_line = lru_cache(maxsize=1024)(title_line)  # Masking them would be much of each look.
 
 #: Gives a text as it may be shown, cut to so many characters unless that is None.
 Shorten = Callable[[str, int | None], str]
@@ -65,25 +66,27 @@ class Rows:
         if branch and branch != "HEAD":
             row["branch"] = branch
         task = details.title or observer.presence.title or self._first_prompt(observer)
-        if name := title_line(observer.name or "", masks=masks):
+        if name := _title_line(observer.name or "", masks=masks):
             row["name"] = row["title"] = name
-        if line := title_line(task, masks=masks):
+        if line := _title_line(task, masks=masks):
             row["task"], row["title"] = line, name or line
         if details.parent_id:
             row["parent_id"] = details.parent_id
         return row
 
     def _first_prompt(self, observer: SessionObserver) -> str:
-        turns, prompt = observer.reader.turns, self._first_prompts.get(observer)
-        if prompt is None and (turns.running or turns.last):
-            prompt = _read_first_prompt(observer.session)
-            # A turn's start may be written before its prompt.
-            if turns.last or (turns.running and turns.running.worked):
-                self._first_prompts[observer] = prompt
-        return prompt or ""
+        turns = observer.reader.turns
+        if observer in self._first_prompts or not (turns.running or turns.last):
+            return self._first_prompts.get(observer, "")
+        first = _read_first_prompt(observer.session)
+        text = clip(first.text.strip(), _PROMPT_CHARACTERS) if first else ""
+        # A turn's start may be written before its prompt.
+        if (first and first.by_user) or turns.last or (turns.running and turns.running.worked):
+            self._first_prompts[observer] = text
+        return text
 
 
-def _read_first_prompt(session: SessionRef) -> str:
+def _read_first_prompt(session: SessionRef) -> Prompt | None:
     """The user's, or else the harness's or a peer's."""
     reader, prompts = session.provider.reader(session.id), list[Prompt]()
     with suppress(Gap, OSError):
@@ -92,8 +95,7 @@ def _read_first_prompt(session: SessionRef) -> str:
             prompts += (x for step in steps for x in step.entries if isinstance(x, Prompt))
             if not has_more or any(each.by_user for each in prompts):
                 break
-    first = min(prompts, key=lambda each: not each.by_user, default=None)
-    return clip(first.text.strip(), _PROMPT_CHARACTERS) if first else ""
+    return min(prompts, key=lambda each: not each.by_user, default=None)
 
 
 def shortened(text: str, limit: int | None = TEXT_CHARACTERS, *, masks: bool) -> str:
