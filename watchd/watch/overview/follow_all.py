@@ -168,8 +168,10 @@ class AllSessionsFollower:
         """The sessions that may have changed, and that no task follows."""
         if ids is None:
             self._tokens[provider], ids = provider.changes_since(self._tokens.get(provider))
-        if ids is None or any(SessionRef(provider, each) not in self._followed for each in ids):
+        if ids is None:
             provider.refresh_all(as_of)
+        elif any(SessionRef(provider, each) not in self._followed for each in ids):
+            provider.refresh_listing(as_of)
         files = provider.files
         ids = files if ids is None else {*ids, *chain(*map(provider.embedded_subagents, ids))}
         resting = (x for x in map(partial(SessionRef, provider), ids) if x not in self._followed)
