@@ -94,7 +94,8 @@ def test_terminals_on_codexs_server_are_known_and_stopped_one_by_one(world, box,
     starts = [box.start(*start, name, "--", codex.binary, env=env) for name in "ab"]
     a, b = (each.result(PATIENCE) for each in starts)
     rows = rows_of(box)
-    assert "pid" not in rows[None]
+    # Codex gives a thread a name of its own, some time after the first prompt.
+    assert ["pid" in row for row in rows.values() if row["session_id"] == by_hand] == [False]
     for worker in (a, b):
         row = rows[worker["name"]]
         assert (row["session_id"], row["pid"]) == (worker["session_id"], worker["pid"])

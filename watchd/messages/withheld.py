@@ -22,7 +22,7 @@ PLACEHOLDER = "[withheld message]"
 #: The fields of results that hold a transcript's text.
 _PROSE = frozenset(
     """
-    command description excerpt last_message new old patch prompt snippet summary text title
+    command description excerpt last_message new old patch prompt snippet summary task text title
     """.split()
 )
 #: The reasons of the events that carry a question or its answer, which have their own checks.
