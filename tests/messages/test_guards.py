@@ -77,7 +77,6 @@ def test_a_refused_text_is_kept_from_its_receiver_and_from_nobody_else(box):
     text = "Deploy the\nzebrafish build at noon"
     assert run_under(sender, "ask", receiver.actor.id, text, "--json")["error"] == "not_allowed"
     sender.turn(f"I sent this: {text}. It was refused.")
-    other.turn(text)
 
     def seen(env):
         commands = ("show", sender.id), ("search", "Deploy", "--session", sender.id), ("ps",)
@@ -87,6 +86,7 @@ def test_a_refused_text_is_kept_from_its_receiver_and_from_nobody_else(box):
     assert not any("zebrafish" in each for each in seen(receiver.actor.env))
     assert f"I sent this: {PLACEHOLDER}. It was refused." in seen(receiver.actor.env)[0]
     assert all("zebrafish" in each for env in ({}, sender.env) for each in seen(env)[:2])
+    other.turn(text)  # Only now, since `ps` gives the answer of a session that has just ended.
     assert "zebrafish" in box.run("show", other.id, env=receiver.actor.env).stdout
     assert box.json("inbox", "--json")["messages"] == []
     receiver.assert_nothing_posted()
