@@ -75,6 +75,7 @@ def test_a_refused_text_is_kept_from_its_receiver_and_from_nobody_else(box):
     receiver, sender, other = Receiver(box), ClaudeActor(box), ClaudeActor(box)
     receiver.actor.write({"type": "permission-mode", "permissionMode": "auto"})
     text = "Deploy the\nzebrafish build at noon"
+    sender.turn(prompt=f"Send this: {text}")
     assert run_under(sender, "ask", receiver.actor.id, text, "--json")["error"] == "not_allowed"
     sender.turn(f"I sent this: {text}. It was refused.")
 
@@ -86,7 +87,8 @@ def test_a_refused_text_is_kept_from_its_receiver_and_from_nobody_else(box):
     assert not any("zebrafish" in each for each in seen(receiver.actor.env))
     assert f"I sent this: {PLACEHOLDER}. It was refused." in seen(receiver.actor.env)[0]
     assert all("zebrafish" in each for env in ({}, sender.env) for each in seen(env)[:2])
-    other.turn(text)  # Only now, since `ps` gives the answer of a session that has just ended.
+    assert f"Send this: {PLACEHOLDER}" in seen(receiver.actor.env)[2]
+    other.turn(text)  # A third session's words are left whole, in `ps` too.
     assert "zebrafish" in box.run("show", other.id, env=receiver.actor.env).stdout
     assert box.json("inbox", "--json")["messages"] == []
     receiver.assert_nothing_posted()
