@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from unittest.mock import patch
 
 from providers.samples import build_database
 
@@ -38,7 +39,9 @@ def upsert(database, table, row):
 
 def grow(sample, box):
     log = sample.folder / "row-changes.jsonl"
-    with closing(create_empty(sample.folder, box.home / DATABASE)) as owner:
+    # No server plays these rows, and a claimed turn with no server in sight was killed.
+    out_of_sight = patch("watchd.system.processes.may_be_hidden", return_value=True)
+    with out_of_sight, closing(create_empty(sample.folder, box.home / DATABASE)) as owner:
         yield
         for change in _recorded(log) if log.exists() else _derived(sample.folder):
             with owner:
