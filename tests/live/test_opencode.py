@@ -33,14 +33,15 @@ def begun(agent, box, prompt, *args):
 
 
 @pytest.mark.timeout(400)  # OpenCode 1 is slow to start, and starts twice.
-def test_a_message_to_a_resumed_session_of_version_1_keeps_plan_mode(world, box):
+@pytest.mark.parametrize("flags", [[], ["--port", "0"]], ids=["in one process", "over HTTP"])
+def test_a_message_to_a_resumed_session_of_version_1_keeps_plan_mode(world, box, flags):
     agent = installed(OpenCode1, world, box)
     terminal, session_id = begun(agent, box, "Plan it. [[say A plan.]]", "--agent", "plan")
     box.start("wait", "on", session_id, "--since", "start").result(PATIENCE)
     terminal.kill()
     # No event tells the plugin of a session that is resumed.
     agent.ready_text = "A plan."
-    agent.interactive("--continue")
+    agent.interactive("--continue", *flags)
     records = box.state / "presence/opencode"
     until(lambda: sum('"rules"' in x.read_text() for x in records.glob("*.json")) == 2, "a record")
     asked = box.start("ask", session_id, "Now build it.", "--json").result(PATIENCE)

@@ -1,4 +1,5 @@
 // The plugin for OpenCode 1, where one process runs any number of sessions.
+import { Server } from "node:http";
 import { isMainThread } from "node:worker_threads";
 
 const isGiven = (word) => process.argv.slice(2).includes(word);
@@ -116,16 +117,23 @@ const noteResumed = quietly(async (instance, id) => {
 
 /** No event says what the terminal opens. But it asks this thread for that session's to-do list. */
 const watchTerminal = quietly((instance) => {
-  const onRequest = ({ data }) => {
-    if (!data.includes("/todo")) return;
-    const { pathname } = new URL(JSON.parse(data).input.url);
-    noteResumed(instance, pathname.match(/^\/session\/(\w+)\/todo$/)?.[1]);
-  };
   // In the main thread there is no terminal to hear, and a listener could keep the process alive.
-  if (!isMainThread) globalThis.addEventListener("message", quietly(onRequest));
+  if (isMainThread) return;
+  const onRequest = quietly((url) => {
+    const { pathname } = new URL(url, "http://localhost");
+    noteResumed(instance, pathname.match(/^\/session\/(\w+)\/todo$/)?.[1]);
+  });
+  const onMessage = ({ data }) => data.includes("/todo") && onRequest(JSON.parse(data).input.url);
+  globalThis.addEventListener("message", quietly(onMessage));
+  // With `--port` it asks over HTTP. Bun publishes no requests, and a plugin is not given the server.
+  const { emit } = Server.prototype;
+  Server.prototype.emit = function (...given) {
+    if (given[0] === "request") onRequest(given[1]?.url);
+    return emit.apply(this, given);
+  };
 });
 
-/** With `--port`, the terminal's requests go over HTTP, so only the command line can tell. */
+/** The command line may name the session sooner than the terminal asks for it. */
 const noteCommandLine = quietly(async (instance) => {
   const words = fs.readFileSync("/proc/self/cmdline", "utf8").split(/[\0=]/);
   if (HEADLESS || words.includes("--fork")) return;
