@@ -2,8 +2,10 @@
 
 import time
 
+import pytest
 from harness.conditions import linux_only
-from watch.scenes import HOUR, age, begin, bystander, quiet_state
+from harness.workers import Worker
+from watch.scenes import HOUR, age, begin, bystander, only, quiet_state
 
 from watchd.providers.presence import Activity, Presence
 from watchd.watch.cursor import SessionTarget
@@ -27,3 +29,20 @@ def test_nor_a_holder_that_was_old_when_it_was_first_seen(box, monkeypatch):
         before_the_step.setattr(time, "time", lambda: now() - HOUR)
         target = with_holder(SessionTarget("codex", b"id"), Presence(Activity.HELD, pid=pid))
     assert is_alive(target.work.holder)
+
+
+@pytest.mark.parametrize("condition", ["done", "turn_end"])
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_nor_an_old_process_that_was_named(engine, box, monkeypatch, condition, has_begun):
+    worker, now = Worker(box, "pi", "Go."), time.time
+    if has_begun:
+        worker.begin()
+    with monkeypatch.context() as before_the_step:
+        before_the_step.setattr(time, "time", lambda: now() - HOUR)
+        cursor = engine.arm(worker.name, until=[condition], expect=True)
+    assert engine.look(cursor)["status"] == "waiting"
+    if not has_begun:
+        worker.begin()
+    assert engine.look(cursor)["status"] == "waiting"
+    worker.finish("Whole.")
+    assert only(engine.wait(cursor), "outcome", "excerpt") == ("completed", "Whole.")

@@ -47,6 +47,13 @@ def is_alive(pid: int, started_by: float | None = None) -> bool:
     return life(pid, started_by) is not False
 
 
+def lasting_start(pid: int, started_by: float) -> float:
+    """A ``started_by`` for the same process that still holds once the clock is set forward."""
+    found = status(pid)
+    is_same = found and found.started_at <= started_by
+    return max(started_by, found.started_by) if found and is_same else started_by
+
+
 def is_suspended(pid: int) -> bool:
     return (found := status(pid)) is not None and found.suspended
 

@@ -228,7 +228,8 @@ class ProcessSearch:
         # A program that gives a headless agent one task after another uses it as a terminal.
         is_driven = presence.is_live and len(turn_starts) > 1
         is_headless = (self.runs.is_headless or seems_headless) and not is_driven
-        process = process_of(self._target.pid, self._target.since)
+        pid = self._target.pid
+        process = process_of(pid, self.runs.seen.tree.get(pid, self._target.since))
         assert process is not None
         process = replace(process, writers=self._writers(session, presence))
         return ProcessSession(session, process, turn_starts, presence.one_shot or is_headless)

@@ -64,7 +64,8 @@ class Runs:
         self, pid: int, since: float, seen: SeenRuns | None, glimpses: Mapping[int, Glimpse]
     ) -> None:
         roots = [] if seen else [pid, *programs.upstream_of(pid)]
-        self.seen = seen or SeenRuns(dict.fromkeys(roots, since + _SAME_START_SECONDS), time.time())
+        tree = {each: processes.lasting_start(each, since + _SAME_START_SECONDS) for each in roots}
+        self.seen = seen or SeenRuns(tree, time.time())
         self._pid, self._glimpses = pid, glimpses
         if seen is None and (glimpse := glimpses.get(pid)) and glimpse.arguments:
             self._note({pid: Command.of(glimpse.arguments)}, is_own=True)

@@ -23,7 +23,8 @@ def process_of(pid: int, started_at: float | None = None) -> Process | None:
         started_at = seen.started_at
     if started_at is None:
         return None
-    return Process(pid, math.ceil(started_at) + 1, kernel.pid_namespace() or 0)
+    started_by = processes.lasting_start(pid, started_at + 1)
+    return Process(pid, math.ceil(started_by), kernel.pid_namespace() or 0)
 
 
 def is_visible(process: Process) -> bool:
