@@ -12,7 +12,7 @@ from watch.scenes import begin, blocked_wait, bystander, excerpts, finish, only,
 
 from watchd.client.caller import describe_self
 from watchd.errors import Ambiguous, NotFound
-from watchd.watch.locate import process_search
+from watchd.watch.locate import author_search, process_search
 
 each_agent = pytest.mark.parametrize("name", ["pi", "gemini", "opencode"])
 
@@ -93,6 +93,18 @@ def test_an_unseen_neighbour_does_not_answer_for_a_dead_worker(engine, box, name
     worker.kill()
     with pytest.raises(Ambiguous):
         engine.wait(cursor)
+
+
+@each_agent
+def test_nor_for_one_whose_prompt_was_piped_if_it_came_long_after(engine, box, name, monkeypatch):
+    command = [program(box, name), "run" if name == "opencode" else "-p"]
+    cursor = engine.arm((worker := Worker(box, name, "", command=command)).name)
+    worker.kill()
+    monkeypatch.setattr(author_search, "START_UP_SECONDS", 0)  # So that any time is long.
+    (neighbour := Worker(box, name, "Do B.")).begin().finish("From B.").kill()
+    with pytest.raises(Ambiguous) as raised:
+        engine.wait(cursor)
+    assert raised.value.as_json()["candidates"] == [{"session_id": neighbour.session.id}]
 
 
 @pytest.mark.parametrize("arguments", [["Do A."], [], ["--model", "small"]])

@@ -146,14 +146,17 @@ class AuthorSearch:
         return facts.prompt in run.words or bool(facts.names & run.words)
 
     def _is_unlike_its_work(self, recent: RecentSession, runs: list[Run]) -> bool:
-        """Whether it began while a neighbour could run unseen, and not as the command line says.
+        """Whether it began while a neighbour could run unseen, and not as the worker's would.
 
-        It may still be the worker's, since an agent can add its input to a prompt.
+        That has the prompt on the command line, and in a headless run it begins at once. It may
+        still be the worker's, since an agent can add its input to a prompt, or wait for that input.
         """
-        was_unwatched = recent.at < self._looking_since
-        return was_unwatched and all(
-            run.names_its_work and not self._is_named(recent, run) for run in runs
-        )
+
+        def is_unlike(run: Run) -> bool:
+            is_late = run.is_headless and recent.at - run.started_at > START_UP_SECONDS
+            return (run.names_its_work or is_late) and not self._is_named(recent, run)
+
+        return recent.at < self._looking_since and all(map(is_unlike, runs))
 
     def _as_authors(self, facts: list[SessionFacts], *, alive: bool) -> list[Run]:
         """Each run under the name of every agent whose sessions it may be writing."""
