@@ -135,6 +135,19 @@ def test_with_no_record_of_a_queue_the_times_decide(engine, codex, gap, answers)
     assert [each["excerpt"] for each in events] == answers
 
 
+def test_a_line_cut_between_two_turns_is_told_first_and_costs_no_answer(engine, agent):
+    cursor = arm(engine, begin(agent))
+    finish(agent, "First.").append(b'{"type":"user","message":{"content":"cut sho\n')
+    agent.skew = 2
+    finish(begin(agent), "Second.")
+    gap = engine.wait(cursor)
+    assert (gap["status"], gap["gap_reason"]) == ("gap", "corrupt")
+    events = (result := engine.wait(gap["cursor"]))["events"]
+    if len(events) == 1:  # Codex's last pause has to hold for a moment.
+        events += engine.wait(result["cursor"])["events"]
+    assert [each["excerpt"] for each in events] == ["First.", "Second."]
+
+
 def test_since_prompt_in_a_long_transcript_gives_only_the_last_work(engine, claude):
     claude.turn("Old." + " " * 500_000)
     start_subagent(begin(claude))
