@@ -1,3 +1,3 @@
 """The version, apart from the package so that any module can import it."""
 
-__version__ = "0.2.0.dev1"
+__version__ = "0.2.0"

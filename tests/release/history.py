@@ -8,8 +8,9 @@ from unittest.mock import patch
 from uuid import uuid4
 
 import anyio
-from harness import ClaudeActor, CodexActor, works
+from harness import ClaudeActor, CodexActor, until, works
 from harness.conditions import NO_DAEMON
+from harness.receiver import Receiver
 from harness.sleeper import Sleeper
 from harness.web import Site
 from providers.samples import Sample
@@ -141,6 +142,8 @@ class History:
         self._several_targets()
         self._expected_sessions()
         self._index_and_library()
+        self._messages()
+        self._workers()
         self._wakes()
         self._set_up()
         self._further_use()
@@ -149,12 +152,13 @@ class History:
         self.cursors["messages"] = anyio.run(_long_form, WATCH_ON_MESSAGES)
 
     def outlast_expiry(self):
-        """Signals, handles, watches and wakes expire, and these must do for every later test."""
+        """Such rows expire, and these must do for every later test."""
         for file, table, column in (
             ("signals/signals.db", "signals", "at"),
             ("state.db", "handles", "used_at"),
             ("state.db", "watches", "used_at"),
             ("state.db", "wakes", "deadline"),
+            ("state.db", "messages", "changed_at"),
         ):
             with closing(sqlite3.connect(self.box.state / file)) as database, database:
                 database.execute(f"UPDATE {table} SET {column} = {column} + {_CENTURY}")
@@ -312,6 +316,47 @@ class History:
         self._ask("bookmark", "export", agent.id, "../next", "--new-id", "--json", exact=False)
         self._ask("bookmark", "delete", saved.id, "--purge", "--json", exact=False)
         self._ask("prune", "--matching", "keepsake", "--json", exact=False)
+
+    def _messages(self):
+        receiver = Receiver(self.box, name="receiver")
+
+        def send(text, *options):
+            return self._do("ask", receiver.actor.id, text, "--no-wait", "--json", *options)
+
+        def await_status(asked, status):
+            entry = "inbox", asked["message_id"], "--json"
+            until(lambda: self._do(*entry)["status"] == status, f"the status {status}")
+
+        answered = send("Review the parser.", "--key", "review")
+        receiver.take()
+        await_status(answered, "delivered")
+        cancelled = send("Never mind.")
+        self._do("inbox", cancelled["message_id"], "--cancel", "--json")
+        receiver.finish("The parser is sound.")
+        await_status(answered, "answered")
+        receiver.begin()
+        failed = send("Too late.")
+        receiver.actor.finish("Goodbye.")
+        receiver.actor.leave()
+        await_status(failed, "failed")
+
+        self._keep("an answered message", answered["cursor"], "event", "The parser is sound.")
+        self._keep("a cancelled message", cancelled["cursor"], "event", "cancelled")
+        self._ask("inbox", "--json", has=["answered", "cancelled", "failed", "Too late."])
+        self._ask("show", receiver.actor.id, "--json", has=[answered["message_id"]])
+        self._ask("channels", "--json", has=["Grün"])
+
+    def _workers(self):
+        (folder := self.box.home / "scribe").mkdir()
+        script = "touch started; until [ -e stop ]; do sleep 0.1; done"
+        run = self.box.start("run", "--name", "scribe", "--", "sh", "-c", script, cwd=folder)
+        until((folder / "started").exists, "the worker's start")
+        CodexActor(self.box, cwd=folder, headless=True).turn("By name.")
+        (folder / "stop").touch()
+        assert "By name." in str(run.result())
+        self._ask("show", "scribe", "--json", has=["By name."])
+        self._ask("wait", "scribe", "--timeout", "10", has=["By name."])
+        self.questions[-1]["kind"] = "wait"
 
     def _wakes(self):
         sleeper = Sleeper(self.box, resumed=SLEEPER)

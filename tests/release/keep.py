@@ -9,6 +9,7 @@ from harness.postgres import Postgres
 from release.history import History
 from release.kept import Kept, ask, empty_stage
 from release.kept_hub import keep_hub
+from release.kept_vectors import keep_vectors
 from release.surface import ROOT, surface
 
 from watchd import __version__
@@ -35,12 +36,13 @@ def keep(kept):
     kept.surface.write_text("".join(f"{line}\n" for line in sorted(surface(answers))))
     with Postgres() as postgres:
         keep_hub(kept, postgres)
+    keep_vectors(kept.vectors)
     _check_for_paths(kept)
 
 
 def _check_for_paths(kept):
     for file in kept.folder.iterdir():
-        content = gzip.decompress(file.read_bytes()) if file == kept.home else file.read_bytes()
+        content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
         for path in (ROOT, sys.prefix, Path.home()):
             assert f"{path}/".encode() not in content, f"{file} holds the path {path}"
 

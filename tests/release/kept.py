@@ -42,6 +42,7 @@ class Kept:
         self.folder = VERSIONS / version
         self.home = self.folder / "home.tar.gz"
         self.hub = self.folder / "hub.sql"
+        self.vectors = self.folder / "vectors.db.gz"
         self.surface = self.folder / "surface.txt"
 
     def read(self, name):

@@ -1,5 +1,6 @@
 """The vectors' life, and the workers'."""
 
+import gzip
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,8 @@ from harness.meaning import MODEL, model_processes, use_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from index.asking import DAY, aged, ids, matches, refusal
+from release.kept import VERSIONS
+from release.kept_vectors import CAR, DOG
 
 from watchd.errors import ReadOnly, Unavailable
 from watchd.index.semantic.process import Embed, ModelProcess
@@ -22,7 +25,11 @@ from watchd.index.storage.database import IndexDatabase
 from watchd.index.storage.vectors import MOST_CHARACTERS, spans_of
 from watchd.settings.paths import Home
 
-DOG, CAR = "The puppy barks at the postman.", "The sedan needs new tyres and brakes."
+#: The folder of 0.1.0 has no vectors, and is never rewritten.
+RELEASED = [
+    VERSIONS.parents[1] / "cases/index/vectors-0.1.0.db.gz",
+    *sorted(VERSIONS.glob("*/vectors.db.gz")),
+]
 STARVED = 180  # Seconds for a few of work, at low priority beside other tests.
 
 
@@ -39,6 +46,20 @@ def embedded_texts(box):
 def by_meaning(engine, query):
     engine.call("sync", embed=True)
     return [each["snippet"] for each in matches(engine, query, mode="hybrid")]
+
+
+@pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.parent.name)
+def test_the_vectors_of_a_release_are_used_as_they_are(box, engine, claude, released):
+    use_model(box)
+    claude.turn("The oven is too hot for the cake.")
+    (index := box.state / "index/index.db").parent.mkdir()
+    index.write_bytes(gzip.decompress(released.read_bytes()))
+    epoch, vectors = stored(box, "SELECT epoch FROM meaning"), stored(box, "SELECT * FROM vectors")
+    assert len(vectors) >= 2
+    assert by_meaning(engine, "a noisy dog")[0] == DOG
+    assert by_meaning(engine, "a vehicle to repair")[0] == CAR
+    assert stored(box, "SELECT epoch FROM meaning") == epoch
+    assert set(vectors) < set(stored(box, "SELECT * FROM vectors"))
 
 
 def test_columns_that_a_later_version_adds_change_nothing(box, engine, claude):

@@ -2,7 +2,7 @@
 -- PostgreSQL database dump
 --
 
-\restrict dIBSXaSvL7b3VfKYCkitgIrwBqO8MChsWf4DQLPY3HMhzDyXa48YXI00sARz9MB
+\restrict KBiSaSuYeQ0A8eBBjVQ5J03jLfhqf2gSfCQytUo7fRVBx9R27SLxVKar1yfNqWS
 
 -- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
 -- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
@@ -617,7 +617,8 @@ CREATE TABLE ccwatch.hosts (
     unsent integer,
     former_machine text,
     masking_rules integer,
-    masking_release text
+    masking_release text,
+    unwritten jsonb
 );
 
 
@@ -763,13 +764,12 @@ ALTER TABLE ccwatch.streams ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
 --
 
 COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
-1	1	message	\N	{"at": "2026-12-30T01:58:20.057Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "3130c8b3-7ed6-4884-8e25-3f157ebff443", "event_id": "10e33b67bede549286fa", "provider": "claude", "session_id": "e0088fb1-7cce-4319-b334-2edeec359b1c"}	2126-12-30 01:58:20.226882+00
-1	2	turn_end	\N	{"at": "2026-12-30T01:58:20.057Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "3130c8b3-7ed6-4884-8e25-3f157ebff443", "event_id": "584a0421b11e1752151f", "provider": "claude", "session_id": "e0088fb1-7cce-4319-b334-2edeec359b1c"}	2126-12-30 01:58:20.226882+00
-1	3	done	\N	{"at": "2026-12-30T01:58:20.057Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "3130c8b3-7ed6-4884-8e25-3f157ebff443", "event_id": "b9bc5c5bebbfcd727f8d", "provider": "claude", "session_id": "e0088fb1-7cce-4319-b334-2edeec359b1c"}	2126-12-30 01:58:20.226882+00
-2	1	message	\N	{"at": "2026-12-30T01:58:20.058Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2c4ab-7299-7022-b11f-b8d0006dc0aa", "event_id": "f3a4765f1dc9c8ff90f4", "provider": "codex", "session_id": "01a2c4ab-7299-7021-a849-39ff89976d22"}	2126-12-30 01:58:20.258893+00
-2	2	turn_end	\N	{"at": "2026-12-30T01:58:20.058Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2c4ab-7299-7022-b11f-b8d0006dc0aa", "event_id": "690ad311d7fe87e6765a", "provider": "codex", "session_id": "01a2c4ab-7299-7021-a849-39ff89976d22"}	2126-12-30 01:58:20.258893+00
-2	3	done	\N	{"at": "2026-12-30T01:58:20.058Z", "host": "build", "kind": "done", "excerpt": "Café, 東京 and a heron.", "matched": ["done"], "outcome": "completed", "turn_id": "01a2c4ab-7299-7022-b11f-b8d0006dc0aa", "event_id": "2321f8482ec0e00c2199", "provider": "codex", "session_id": "01a2c4ab-7299-7021-a849-39ff89976d22"}	2126-12-30 01:58:20.57495+00
-3	1	signal	first	{"at": "2026-12-30T01:58:20.588Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_9ef25b17054e9a6c", "signal_id": "sig_9ef25b17054e9a6c"}	2126-12-30 01:58:20.586408+00
+1	1	message	\N	{"at": "2026-12-31T07:36:55.164Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "e50e8388-a06b-40ef-bfd9-2e6834146a02", "event_id": "6f2229e054b911564c10", "provider": "claude", "session_id": "06da70d6-4f06-4ba7-9b01-999ad8e0b125"}	2126-12-31 07:36:55.321117+00
+1	2	turn_end	\N	{"at": "2026-12-31T07:36:55.164Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "e50e8388-a06b-40ef-bfd9-2e6834146a02", "event_id": "c9dcd6732e52f6c444ad", "provider": "claude", "session_id": "06da70d6-4f06-4ba7-9b01-999ad8e0b125"}	2126-12-31 07:36:55.321117+00
+1	3	done	\N	{"at": "2026-12-31T07:36:55.164Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "e50e8388-a06b-40ef-bfd9-2e6834146a02", "event_id": "13b1634177efa6798e06", "provider": "claude", "session_id": "06da70d6-4f06-4ba7-9b01-999ad8e0b125"}	2126-12-31 07:36:55.321117+00
+2	1	message	\N	{"at": "2026-12-31T07:36:55.165Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2cb07-ca7c-7024-aece-94f3e17c08c4", "event_id": "55eef357217af7e56c60", "provider": "codex", "session_id": "01a2cb07-ca7c-7023-b3a0-ee37103c2b37"}	2126-12-31 07:36:55.348891+00
+2	2	turn_end	\N	{"at": "2026-12-31T07:36:55.165Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2cb07-ca7c-7024-aece-94f3e17c08c4", "event_id": "3147f4e120ef70698c48", "provider": "codex", "session_id": "01a2cb07-ca7c-7023-b3a0-ee37103c2b37"}	2126-12-31 07:36:55.348891+00
+3	1	signal	first	{"at": "2026-12-31T07:36:55.381Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_0b9e548509f83583", "signal_id": "sig_0b9e548509f83583"}	2126-12-31 07:36:55.380143+00
 \.
 
 
@@ -778,8 +778,8 @@ COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
 --
 
 COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live, status) FROM stdin;
-1	f19d40e9808c98c8	ngGmY2xhdWRlxBEA4AiPsXzOQxmzNC7e7DWbHMQelwDNBBDNARXOCwM1w83B+M5PQqFHzwAAAaLEq3KZAMQAgMLEAMDAwpDEAA==	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-30T01:58:20.057Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "Q/MG4tA=", "event": {"at": "2026-12-30T01:58:20.057Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "3130c8b3-7ed6-4884-8e25-3f157ebff443", "event_id": "f75c0c946bfc76a5eb16", "provider": "claude", "session_id": "e0088fb1-7cce-4319-b334-2edeec359b1c"}}], "work_targets": "kp4BpmNsYXVkZcQRAOAIj7F8zkMZszQu3uw1mxzEHpcAzQQQzQEVzgsDNcPNwfjOT0KhR88AAAGixKtymQDEAIDCxACXy0HazRlPA6XjwsAAwsKQwMKQxACeAaZjbGF1ZGXEEQDgCI+xfM5DGbM0Lt7sNZscxB6XAM0EEM0BFc4LAzXDzcH4zk9CoUfPAAABosSrcpkAxACAwsQAl8tB2s0ZTwOl48LAAMLCkMDCkMQA"}
-2	95adc730b31cfd86	ngGlY29kZXjEEQABosSrcplwIahJOf+Jl20ixBWXAM0FFMzazkzJacHNxrbOSkeJAwAAxACAwsQAwMDCkMQA	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-30T01:58:20.058Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "cZL3R2E=", "event": {"at": "2026-12-30T01:58:20.058Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2c4ab-7299-7022-b11f-b8d0006dc0aa", "event_id": "d4f7f3785c6a81cbf251", "provider": "codex", "session_id": "01a2c4ab-7299-7021-a849-39ff89976d22"}}], "work_targets": "kp4BpWNvZGV4xBEAAaLEq3KZcCGoSTn/iZdtIsQVlwDNBRTM2s5MyWnBzca2zkpHiQMAAMQAgMLEAJfLQdrNGU8DtkbCwADCwpDAwpDEAJ4BpWNvZGV4xBEAAaLEq3KZcCGoSTn/iZdtIsQVlwDNBRTM2s5MyWnBzca2zkpHiQMAAMQAgMLEAJfLQdrNGU8DtkbCwADCwpDAwpDEAA=="}
+1	124af2d1ec7f1412	3AAQAaZjbGF1ZGXEEQAG2nDWTwZLp5sBmZrY4LElxB6XAM0EEM0BFc4eiG/szW46zoLVaenPAAABossHynwAxACAwsQAwMDCkMQAoMI=	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-31T07:36:55.164Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "wuVz1nI=", "event": {"at": "2026-12-31T07:36:55.164Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "e50e8388-a06b-40ef-bfd9-2e6834146a02", "event_id": "048039cf903722f7b1a1", "provider": "claude", "session_id": "06da70d6-4f06-4ba7-9b01-999ad8e0b125"}}], "work_targets": "ktwAEAGmY2xhdWRlxBEABtpw1k8GS6ebAZma2OCxJcQelwDNBBDNARXOHohv7M1uOs6C1WnpzwAAAaLLB8p8AMQAgMLEAJfLQdrNgYXKfvrCwADCwpDAwpDEAKDC3AAQAaZjbGF1ZGXEEQAG2nDWTwZLp5sBmZrY4LElxB6XAM0EEM0BFc4eiG/szW46zoLVaenPAAABossHynwAxACAwsQAl8tB2s2Bhcp++sLAAMLCkMDCkMQAoMI="}
+2	e4d0991630603019	3AAQAaVjb2RleMQRAAGiywfKfHAjs6DuNxA8KzfEFZcAzQUUzNrOi5gE283vYs7CjpVVAADEAIDCxADAwMKQxACgwg==	\N	t	f	{"state": "idle", "works": [{"is_open": true, "ended_id": "34b1f2b11a8d40b9bf46", "is_settling": true}, {"is_open": true, "ended_id": "34b1f2b11a8d40b9bf46", "is_settling": true}], "glance": {"since": "2026-12-31T07:36:55.165Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "AHQIN/A=", "event": {"at": "2026-12-31T07:36:55.165Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2cb07-ca7c-7024-aece-94f3e17c08c4", "event_id": "1f58ef29f802277bad9f", "provider": "codex", "session_id": "01a2cb07-ca7c-7023-b3a0-ee37103c2b37"}}], "work_targets": "ktwAEAGlY29kZXjEEQABossHynxwI7Og7jcQPCs3xBWXAM0FFMzazouYBNvN72LOwo6VVQAAxACAwsQAl8tB2s2BhcqPXMPAAMLCkMDCkMQAoMLcABABpWNvZGV4xBEAAaLLB8p8cCOzoO43EDwrN8QVlwDNBRTM2s6LmATbze9izsKOlVUAAMQAgMLEAJfLQdrNgYXKj1zDwADCwpDAwpDEAKDC"}
 \.
 
 
@@ -788,8 +788,8 @@ COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live
 --
 
 COPY ccwatch.histories (session, revision, through, digest, title, given_name, started_at, updated_at, message_count, details, is_title_pruned) FROM stdin;
-2	1980503453443925434	2	5b49c65f3112dc61e0a55d41	Go.	\N	1798595900.058	1798595900.058	2	{}	f
-1	655884748745692077	2	a907470e70586df20bdd784b	Go.	\N	1798595900.057	1798595900.057	2	{"model": "scripted-model"}	f
+2	2549545681888965409	2	3754b6f0388db69c38c7726b	Go.	\N	1798702615.165	1798702615.165	2	{}	f
+1	2017046234194314369	2	f892bec29411a4dbe5465182	Go.	\N	1798702615.164	1798702615.164	2	{"model": "scripted-model"}	f
 \.
 
 
@@ -797,8 +797,8 @@ COPY ccwatch.histories (session, revision, through, digest, title, given_name, s
 -- Data for Name: hosts; Type: TABLE DATA; Schema: ccwatch; Owner: ccwatch
 --
 
-COPY ccwatch.hosts (name, machine, release, check_ins, heard_at, unsent, former_machine, masking_rules, masking_release) FROM stdin;
-build	a192c96b425ec33a	0.2.0.dev1	5	2026-12-29 01:58:20.859669+00	0	\N	2	0.2.0.dev1
+COPY ccwatch.hosts (name, machine, release, check_ins, heard_at, unsent, former_machine, masking_rules, masking_release, unwritten) FROM stdin;
+build	a6f64cb77c8c7330	0.2.0	5	2026-12-30 07:36:55.600527+00	0	\N	2	0.2.0	[]
 \.
 
 
@@ -807,10 +807,10 @@ build	a192c96b425ec33a	0.2.0.dev1	5	2026-12-29 01:58:20.859669+00	0	\N	2	0.2.0.d
 --
 
 COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, text, kept, ordinal) FROM stdin;
-2	1	user	1798595900.058	-8694279748435623632	'go':1	\N	Go.	f	\N
-2	2	assistant	1798595900.058	2804030276012089945	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
-1	1	user	1798595900.057	8371165695482052751	'go':1	\N	Go.	f	\N
-1	2	assistant	1798595900.057	4228844357766824250	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
+2	1	user	1798702615.165	6012803265029395721	'go':1	\N	Go.	f	\N
+2	2	assistant	1798702615.165	-5156256783005048258	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
+1	1	user	1798702615.164	8996965199653473972	'go':1	\N	Go.	f	\N
+1	2	assistant	1798702615.164	-8361662265429398219	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
 \.
 
 
@@ -819,7 +819,7 @@ COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, t
 --
 
 COPY ccwatch.meta (version, oldest_user, identity, birthplace) FROM stdin;
-4	1	12b4051a3169	16385:16548
+5	1	0011e54274a8	16385:16548
 \.
 
 
@@ -844,8 +844,8 @@ COPY ccwatch.remaskings (session, rules, progress) FROM stdin;
 --
 
 COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, parent_id) FROM stdin;
-1	build	e0088fb1-7cce-4319-b334-2edeec359b1c	claude	/home/me/app	/home/me/app	\N	\N
-2	build	01a2c4ab-7299-7021-a849-39ff89976d22	codex	/home/me/app	/home/me/app	\N	\N
+1	build	06da70d6-4f06-4ba7-9b01-999ad8e0b125	claude	/home/me/app	/home/me/app	\N	\N
+2	build	01a2cb07-ca7c-7023-b3a0-ee37103c2b37	codex	/home/me/app	/home/me/app	\N	\N
 \.
 
 
@@ -854,8 +854,8 @@ COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, pare
 --
 
 COPY ccwatch.streams (id, name, last, expired) FROM stdin;
-1	e0088fb1-7cce-4319-b334-2edeec359b1c@build	3	0
-2	01a2c4ab-7299-7021-a849-39ff89976d22@build	3	0
+1	06da70d6-4f06-4ba7-9b01-999ad8e0b125@build	3	0
+2	01a2cb07-ca7c-7023-b3a0-ee37103c2b37@build	2	0
 3	hub:deploy	1	0
 \.
 
@@ -1066,5 +1066,5 @@ ALTER TABLE ONLY ccwatch.sessions
 -- PostgreSQL database dump complete
 --
 
-\unrestrict dIBSXaSvL7b3VfKYCkitgIrwBqO8MChsWf4DQLPY3HMhzDyXa48YXI00sARz9MB
+\unrestrict KBiSaSuYeQ0A8eBBjVQ5J03jLfhqf2gSfCQytUo7fRVBx9R27SLxVKar1yfNqWS
 
