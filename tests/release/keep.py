@@ -34,7 +34,7 @@ def keep(kept):
     kept.write("cursors", history.cursors)
     kept.write("answers", [each if each["exact"] else each | {"result": None} for each in answers])
     # The home's sessions have ended lately only for a few minutes.
-    lasting = (line for line in surface(answers) if not line.startswith("field ps: .ended[]"))
+    lasting = (line for line in surface(answers) if not line.startswith("field ps: .ended"))
     kept.surface.write_text("".join(f"{line}\n" for line in sorted(lasting)))
     with Postgres() as postgres:
         keep_hub(kept, postgres)
