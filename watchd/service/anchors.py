@@ -10,7 +10,7 @@ from watchd.index.query.queries import validate_query
 from watchd.masking import mask
 from watchd.service.context import Context
 from watchd.service.filters import IndexViewer, filters_of
-from watchd.service.watch_list import WatchList
+from watchd.service.waiting.watch_list import WatchList
 from watchd.store.anchors import AnchorStore, phrase_for
 from watchd.util.paging import fit_to_bytes, list_bytes
 from watchd.watch.request import check_name

@@ -36,9 +36,9 @@ from watchd.providers.delivery import Undeliverable, Uninvited
 from watchd.providers.peer_message import PeerMessage, new_message_id
 from watchd.service.context import Context
 from watchd.service.questions import Questions, check_body, sender_of
-from watchd.service.remote_targets import RemoteTargets
 from watchd.service.supervision import Supervision
-from watchd.service.watches import Watches
+from watchd.service.waiting.remote_targets import RemoteTargets
+from watchd.service.waiting.watches import Watches
 from watchd.settings.paths import Home
 from watchd.store.messages import MessageKind, MessageStatus, MessageStore, StoredMessage
 from watchd.util.paging import byte_limit, fit_to_bytes

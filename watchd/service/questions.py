@@ -20,7 +20,7 @@ from watchd.messages.senders import Sender
 from watchd.model import Condition
 from watchd.providers.peer_message import new_message_id
 from watchd.service.context import Context
-from watchd.service.watches import Watches
+from watchd.service.waiting.watches import Watches
 from watchd.store.messages import MessageKind, MessageStatus, StoredMessage
 from watchd.store.state import RememberedWatch, StateStore
 from watchd.util.wire import MAX_BODY_BYTES

@@ -28,12 +28,10 @@ from watchd.model import Caller
 from watchd.next_steps import shown_in
 from watchd.providers.kit.result_limits import kept_by
 from watchd.service.anchors import Anchors
-from watchd.service.arming import Arming
 from watchd.service.bookmarks.followers import Followers
 from watchd.service.bookmarks.lookup import Library
 from watchd.service.bookmarks.restore import RestoreOperations
 from watchd.service.bookmarks.saving import Bookmarks
-from watchd.service.channels import ChannelList
 from watchd.service.context import Context, whoami
 from watchd.service.decoding import check_limits
 from watchd.service.history import History
@@ -42,14 +40,16 @@ from watchd.service.live import Overview
 from watchd.service.messages import Messages
 from watchd.service.outgoing import call_masked, wants_masking, without_withheld
 from watchd.service.questions import Questions
-from watchd.service.recent_signals import SignalList
-from watchd.service.remembered_watches import RememberedWatches
-from watchd.service.remote_targets import RemoteTargets
-from watchd.service.signals import Signals
+from watchd.service.signals.channels import ChannelList
+from watchd.service.signals.recent import SignalList
+from watchd.service.signals.sending import Signals
 from watchd.service.supervision import Supervision
+from watchd.service.waiting.arming import Arming
+from watchd.service.waiting.remembered_watches import RememberedWatches
+from watchd.service.waiting.remote_targets import RemoteTargets
+from watchd.service.waiting.watch_list import WatchList
+from watchd.service.waiting.watches import Watches
 from watchd.service.wakes import Wakes
-from watchd.service.watch_list import WatchList
-from watchd.service.watches import Watches
 from watchd.service.workers import Workers
 from watchd.settings.paths import Home
 from watchd.store.anchors import AnchorStore

@@ -16,7 +16,7 @@ from watchd.model import Caller, digest, format_time
 from watchd.providers.delivery import Asker, Unwakeable
 from watchd.service.context import Context
 from watchd.service.supervision import Supervision
-from watchd.service.watches import EXPIRED, Watches
+from watchd.service.waiting.watches import EXPIRED, Watches
 from watchd.settings.paths import Home
 from watchd.store.wakes import OPEN, Wake, WakeStatus, WakeStore
 from watchd.util.durations import parse_duration

@@ -13,10 +13,10 @@ from watchd.api import workers as api
 from watchd.api.waits import Arm
 from watchd.errors import WatchError
 from watchd.model import Caller, Glimpse, State
-from watchd.service.arming import Arming
 from watchd.service.context import Context
-from watchd.service.remembered_watches import RememberedWatches
-from watchd.service.watches import Watches
+from watchd.service.waiting.arming import Arming
+from watchd.service.waiting.remembered_watches import RememberedWatches
+from watchd.service.waiting.watches import Watches
 from watchd.settings.paths import Home
 from watchd.store.workers import Worker
 from watchd.watch.cursor import ExpectedTarget

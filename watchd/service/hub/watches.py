@@ -9,9 +9,9 @@ from watchd.api.waits import Arm, ArmResult, Wait, WaitResult
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, quoted
 from watchd.hub.hub import Hub
 from watchd.hub.payloads import RemoteSession
-from watchd.service.arming import armed_result
 from watchd.service.context import Context
-from watchd.service.watches import EXPIRED, Watches
+from watchd.service.waiting.arming import armed_result
+from watchd.service.waiting.watches import EXPIRED, Watches
 from watchd.watch.arming import ArmedTargets, fit_last_turns
 from watchd.watch.cursor import HUB_PREFIX, HubTarget, Watch
 from watchd.watch.request import ValidatedArm, check_against, mismatch

@@ -16,8 +16,8 @@ from watchd.hub.loader import LazyHub
 from watchd.model import format_time
 from watchd.service.context import Context
 from watchd.service.labels import Labels
-from watchd.service.remembered_watches import describe
-from watchd.service.watches import Watches
+from watchd.service.waiting.remembered_watches import describe
+from watchd.service.waiting.watches import Watches
 from watchd.store.messages import MessageKind, MessageStore
 from watchd.store.state import RememberedWatch, StateStore
 from watchd.store.wakes import Wake, WakeStatus, WakeStore

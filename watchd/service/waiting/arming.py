@@ -15,8 +15,8 @@ from watchd.errors import NotFound, WatchError
 from watchd.hub.payloads import RemoteSession
 from watchd.model import Condition, digest
 from watchd.service.context import Context
-from watchd.service.remote_targets import LocalTarget, RemoteTargets, is_expected_id
-from watchd.service.watches import Watches
+from watchd.service.waiting.remote_targets import LocalTarget, RemoteTargets, is_expected_id
+from watchd.service.waiting.watches import Watches
 from watchd.store.state import StateStore
 from watchd.util.durations import format_duration
 from watchd.watch import arming, caveats

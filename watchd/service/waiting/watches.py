@@ -17,7 +17,7 @@ from watchd.hub.payloads import RemoteSession
 from watchd.messages.questions import MESSAGE, AnswerSource, OpenQuestions, QuestionReader
 from watchd.messages.source import MessageSource
 from watchd.service.context import Context
-from watchd.service.remote_targets import RemoteTargets
+from watchd.service.waiting.remote_targets import RemoteTargets
 from watchd.store.state import RememberedWatch, StateStore
 from watchd.tail.notify import Callback
 from watchd.util.result_size import kept_bytes

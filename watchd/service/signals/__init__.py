@@ -1,0 +1,1 @@
+"""The handlers of signals: sending one, and listing channels and the latest."""

@@ -1,0 +1,1 @@
+"""The handlers of watches: arming, waiting, listing and closing."""
