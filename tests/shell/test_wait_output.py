@@ -53,7 +53,7 @@ def test_a_block_is_no_answer_and_says_how_to_wait_on(box, claude):
     finish(claude, "Removed.")
 
     assert (blocked.returncode, blocked.stdout) == (4, "")
-    assert f"{claude.id} needs permission: rm -r �build\n" in blocked.stderr
+    assert f"{claude.id} needs permission: rm -r ␛build\n" in blocked.stderr
     assert box.run("wait", cursor_in(blocked.stderr), "--text").stdout == "Removed.\n"
 
 
