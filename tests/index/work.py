@@ -1,4 +1,4 @@
-"""The questions about working sessions, in two halves, and how well `recall` answers them."""
+"""The questions about working sessions, in two sets, and how well `recall` answers them."""
 
 import tomllib
 from itertools import accumulate
@@ -6,22 +6,22 @@ from pathlib import Path
 
 from harness import ClaudeActor, CodexActor
 
-HALVES = ("tuning", "held_back")
+SETS = ("tuning", "held_back")
 KINDS = ("plain", "reworded", "named")
 _REMARKS = ("Let me look at the code.", "I'll check how this is set up.", "Running the tests now.")
 
 
 def play(box):
-    """Writes the transcripts. Returns, by half and kind, each question's session and sequence."""
-    questions = {(half, kind): {} for half in HALVES for kind in KINDS}
-    for half in HALVES:
-        path = Path(__file__).with_name("work_questions") / f"{half}.toml"
+    """Writes the transcripts. Returns, by set and kind, each question's session and sequence."""
+    questions = {(name, kind): {} for name in SETS for kind in KINDS}
+    for name in SETS:
+        path = Path(__file__).with_name("work_questions") / f"{name}.toml"
         for number, session in enumerate(tomllib.loads(path.read_text())["session"]):
             agent = (ClaudeActor, CodexActor)[number % 2](box)
             sequences = list(accumulate(_write(agent, session["said"])))
             for kind in KINDS:
                 for place, text in session.get(kind, ()):
-                    questions[half, kind][text] = agent.id, sequences[place]
+                    questions[name, kind][text] = agent.id, sequences[place]
     return questions
 
 

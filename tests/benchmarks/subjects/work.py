@@ -13,9 +13,9 @@ def measure(box):
     call = connected(box)
     for way, options in (("no model", {}), ("the model", {"embed": True})):
         call("sync", **options)
-        for half in work.HALVES:
-            ranks = {x: work.reciprocal_ranks(call, questions[half, x]) for x in work.KINDS}
+        for name in work.SETS:
+            ranks = {x: work.reciprocal_ranks(call, questions[name, x]) for x in work.KINDS}
             every = {text: rank for own in ranks.values() for text, rank in own.items()}
             note = "; ".join(f"{kind} {coding.mean(own):.2f}" for kind, own in ranks.items())
             note += f"; hit@10 {sum(map(bool, every.values()))} of {len(every)}"
-            yield Figure(f"{half}, with {way}", coding.mean(every), None, "", note)
+            yield Figure(f"{name}, with {way}", coding.mean(every), None, "", note)
