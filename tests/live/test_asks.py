@@ -197,6 +197,19 @@ def test_a_claude_that_bypasses_holds_it_and_a_kill_fails_it(box, world, claude)
     assert not items_with(world, "Held-request")
 
 
+def test_a_codex_that_has_had_no_prompt_answers_only_on_its_server(box, world, codex):
+    terminal = codex.interactive()
+    asked = send(box, only_session(box), "Hello.")
+    assert "no prompt yet" in only(result_of(box, asked), "failure")["message"]
+    terminal.kill()
+    until(lambda: not box.json("ps", "--json")["sessions"], "its end")
+
+    use_background_server(codex)
+    codex.interactive()
+    asked = send(box, only_session(box), "Hello.")
+    assert only(result_of(box, asked), "outcome") == "completed"
+
+
 def test_codex_off_its_server_gets_a_pointer_and_fetches_the_text(box, world, codex):
     fetch = r'[[mcp ccwatch.read_message {"message_id": "<seen message_id (msg_\w+)>"}]]'
     prompt = f"{BUSY} [[next]] {fetch} [[say Fetched.]] [[next]] [[stall 60 Half]]"

@@ -35,6 +35,10 @@ _PAUSED = (
     "its last turn was interrupted, and off its background server Codex then takes nothing until "
     "its user has prompted it"
 )
+_UNPROMPTED = (
+    "the session has had no prompt yet, and off its background server Codex takes no message "
+    "before the first. Type one there, or start a worker with `ccwatch run`"
+)
 _TAKE_A_VALUE = frozenset(
     "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image "
     "--add-dir --enable --disable --local-provider --remote --remote-auth-token-env --env".split()
@@ -94,7 +98,8 @@ class CodexDelivery(Delivery):
         try:
             return _queue(program, root, thread_id, message.pointer)
         except Unwakeable as refusal:
-            raise Undeliverable(str(refusal)) from refusal
+            is_new = thread_id not in self._provider.files
+            raise Undeliverable(_UNPROMPTED if is_new else str(refusal)) from refusal
 
     def wait_advice(self, session_id: str, caller: Caller) -> WaitAdvice:
         holder = self._provider.liveness.presence(session_id, time.monotonic()).pid
