@@ -68,3 +68,11 @@ def test_what_the_user_chooses_afterwards_stands(box):
 
 def test_every_tool_is_either_approved_or_left_to_a_prompt():
     assert sorted([*APPROVED_TOOLS, *UNAPPROVED_TOOLS]) == sorted(TOOLS)
+
+
+def test_install_counts_the_approved_tools_and_its_json_names_them(box):
+    said = box.run("install", "claude").stdout
+    assert f"mcp__ccwatch__TOOL to permissions.allow for {len(APPROVED_TOOLS)} tools" in said
+    assert "hooks.SessionStart" in said
+    removed = box.run("uninstall", "claude", "--json").stdout
+    assert all(f"mcp__ccwatch__{tool} " in removed for tool in APPROVED_TOOLS)

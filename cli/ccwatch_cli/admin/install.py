@@ -1,5 +1,6 @@
 """``ccwatch install`` and ``ccwatch uninstall``."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from watchd.settings.paths import Home
 from watchd.util.wire import Json
 
 _DONE = {"create": "created", "change": "changed", "delete": "deleted"}
+_TOOL = re.compile(r"(?<=mcp__ccwatch__)\w+")
 _AGENTS = f"AGENT is one of {', '.join(MCP_CLIENTS)}."
 
 
@@ -82,6 +84,14 @@ def _run(
     return Exit.ERROR if failed else 0
 
 
+def _in_brief(details: list[str]) -> str:
+    """Each approved tool has a detail of its own, and twenty of those would hide the others."""
+    alike: dict[str, list[str]] = {}
+    for detail in details:
+        alike.setdefault(_TOOL.sub("TOOL", detail), []).append(detail)
+    return ", ".join(f"{form} for {len(x)} tools" if x[1:] else x[0] for form, x in alike.items())
+
+
 def _show(result: Json, unchanged: str) -> None:
     if not result["hosts"]:
         say(f"{unchanged.capitalize()}.")
@@ -93,7 +103,7 @@ def _show(result: Json, unchanged: str) -> None:
             if result["dry_run"]:
                 say(f"  would {action} {path}")
             else:
-                say(f"  {_DONE[action]} {path}: {plain(', '.join(change['details']))}")
+                say(f"  {_DONE[action]} {path}: {plain(_in_brief(change['details']))}")
         for path, text in host.get("samples", {}).items():
             say(f"\n  For {plain(path)}:")
             _say_block(text, "    ", wrap=False)
