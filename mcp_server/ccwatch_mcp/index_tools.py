@@ -26,8 +26,8 @@ _SEARCH_DESCRIPTIONS = {
     "scope": "prose is the conversation",
     "role": "The author",
     "exclude_current": "Leave out your session",
-    "anchor": "An anchor or recent text of the session",
-    "session": "Only this session",
+    "anchor": "Only the session with this anchor or recent text",
+    "session": "Only this session, with more matches",
 }
 _SHOW_DESCRIPTIONS = {
     "session": "Id, title, anchor, self or ID@HOST",
@@ -54,7 +54,10 @@ async def _list_recent_sessions(call: ToolContext, given: Arguments) -> ToolResu
 
 
 async def _search_sessions(call: ToolContext, given: _SearchExtras) -> ToolResult:
-    search = given.as_request(Search, page_bytes=_page_bytes(given, _SEARCH_BYTES))
+    search = given.as_request(Search)
+    # Naming a session is how a model gets the matches that a page has left out.
+    if not (search.session or search.anchor):
+        search = replace(search, page_bytes=_page_bytes(given, _SEARCH_BYTES))
     if given.exact_match and search.mode not in ("words", "exact"):
         raise InvalidArgument(f"exact_match contradicts mode={search.mode}. Leave one out.")
     search = replace(search, mode="exact") if given.exact_match else search

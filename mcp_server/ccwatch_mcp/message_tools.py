@@ -13,7 +13,10 @@ from watchd.api.watches import WhoAmI
 
 # The receiver may do anything with a message, so this is no tool that only adds.
 _PROMPTS = DELETES.model_copy(update={"idempotent_hint": None, "open_world_hint": True})
-_ASK_DESCRIPTIONS = {"session": "The receiver's id or name", "text": "It has no other context"}
+_ASK_DESCRIPTIONS = {
+    "session": "The receiver's id or name",
+    "text": "The whole task: it sees none of your context",
+}
 
 
 class _AskExtras(Arguments):

@@ -47,6 +47,25 @@ def test_a_default_result_is_small_and_the_rest_can_be_had(own_box):
     assert len(whole[0]["text"]) > 1000
 
 
+def test_a_search_in_one_session_gives_the_matches_that_a_page_leaves_out(own_box):
+    agent, mcp = ClaudeActor(own_box), McpClient(own_box)
+    for _ in range(25):
+        agent.turn(LONG)
+    agent.turn("The narwhal is here.")
+
+    def matches(**given):
+        return len(mcp.call("search_sessions", query="walrus", **given)["sessions"][0]["matches"])
+
+    assert matches() < 25
+    assert matches(session_id=agent.id) == matches(anchor_phrase="The narwhal is here.") == 25
+
+
+def test_a_handle_from_another_state_folder_says_so(own_box):
+    armed = McpClient(own_box).call("wait_for_session", session_id=CodexActor(own_box).turn().id)
+    elsewhere = {"CCWATCH_HOME": str(own_box.home / "other")}
+    assert "CCWATCH_HOME" in own_box.json("wait", armed["cursor"], env=elsewhere, code=3)["message"]
+
+
 def test_a_cursor_is_a_handle_that_never_expires_and_that_the_shell_takes(own_box):
     worker, mcp = CodexActor(own_box).turn(), McpClient(own_box)
     armed = mcp.call("wait_for_session", session_id=worker.id, channel="reviews", until="turn_end")

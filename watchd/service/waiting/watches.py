@@ -50,7 +50,8 @@ from watchd.watch.work.deadlocks import RunningWait
 EXPIRED: WaitResult = {
     "status": "cursor_expired",
     "events": [],
-    "message": "This cursor's stored copy is gone: one is kept 30 days from its last use. "
+    "message": "This cursor's stored copy is gone: it was last used over 30 days ago, or it is in "
+    "another state folder (CCWATCH_HOME) or on another machine. "
     "Arm a new watch, with `--since prompt` or `--since start` to cover what you missed.",
 }
 _CLOSED = (
