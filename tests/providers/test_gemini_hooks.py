@@ -59,6 +59,7 @@ class Holder:
         hook.note(self.event(session, name, **fields), self.pid)
 
     def ask(self, session, details=ASKED):
+        time.sleep(0.001)  # The call's time is rounded to that, and must not lie after the prompt.
         self.tell(session, "Notification", notification_type="ToolPermission", details=details)
 
 
