@@ -182,7 +182,7 @@ def test_a_call_names_its_session_only_below_that_sessions_server(box, store, pr
 
 def rights(*rules, is_auto=False, servers=()):
     given = [dict(zip(("permission", "pattern", "action"), x, strict=True)) for x in rules]
-    return rights_of([ALLOW_ALL, *rules_in(given)], "build", "/app", servers, is_auto=is_auto)
+    return rights_of([ALLOW_ALL, *rules_in(given)], "build", "/app", [*servers], is_auto=is_auto)
 
 
 def test_the_last_rule_about_all_of_an_action_decides():

@@ -11,13 +11,14 @@ import os
 
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotAllowed, UnsupportedCondition, quoted
-from watchd.messages.senders import Sender, is_in_own_root
+from watchd.messages.senders import Kind, Sender, is_in_own_root
 from watchd.providers.permissions import Inbound, Policy
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 from watchd.system.processes import lineage
 
 _UNTOLD = "What it may do without asking cannot be told."
+_DAMAGE = "One cause is a damaged settings file of its agent's."
 
 
 def check_message(sender: Sender, receiver: SessionRef, home: Home, as_of: float) -> str | None:
@@ -119,7 +120,8 @@ def _why_no_peer(
     sender: Sender, receiver: SessionRef, as_of: float, mode: str | None
 ) -> str | None:
     if sender.rights is None:
-        return f"The sender is {sender.description}, and what it may do cannot be told."
+        hint = f" {_DAMAGE}" if sender.kind is Kind.SESSION else ""
+        return f"The sender is {sender.description}, and what it may do cannot be told.{hint}"
     if sender.rights.is_unlimited:
         return None
     holder = receiver.provider.liveness.presence(receiver.id, as_of).pid
@@ -131,7 +133,7 @@ def _why_no_peer(
     else:
         rights = permissions.rights(receiver.id, as_of)
     if rights is None:
-        return f"{_UNTOLD} {permissions.blind_spot}"
+        return f"{_UNTOLD} {_DAMAGE} {permissions.blind_spot}"
     if excess := rights.excess_over(sender.rights):
         return (
             f"It may {excess} without asking ({rights.mode}), and the sender, "

@@ -102,18 +102,18 @@ def _next_whole_record(text: str, at: int) -> int:
 
 def _clean(data: bytes) -> bytes | None:
     try:
-        return msgspec.json.encode(_scrub_value(_tolerant.decode(data.decode("utf-8", "replace"))))
+        return msgspec.json.encode(scrub_value(_tolerant.decode(data.decode("utf-8", "replace"))))
     except RecursionError:
         return None
 
 
-def _scrub_value(value: Any) -> Any:
+def scrub_value(value: Any) -> Any:
     if isinstance(value, str):
         return scrub(value)
     if isinstance(value, dict):
-        return {scrub(key): _scrub_value(item) for key, item in value.items()}
+        return {scrub(key): scrub_value(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_scrub_value(item) for item in value]
+        return [scrub_value(item) for item in value]
     return value
 
 
@@ -134,6 +134,6 @@ def object_in(data: bytes) -> dict[str, Any] | None:
 def embedded_json(text: str) -> Any:
     """The value of JSON that a record holds as a string, or the string if it is not JSON."""
     try:
-        return _scrub_value(json.loads(text))
+        return scrub_value(json.loads(text))
     except (ValueError, RecursionError):
         return text

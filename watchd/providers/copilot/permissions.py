@@ -8,9 +8,10 @@ from pathlib import Path
 from watchd.model import parse_time
 from watchd.providers.copilot.liveness import CopilotLiveness
 from watchd.providers.kit.decoding import dig
-from watchd.providers.kit.file_provider import commented_json_in
+from watchd.providers.kit.file_provider import parse_commented_json
 from watchd.providers.kit.json_fields import object_at, objects_at, string_at
 from watchd.providers.kit.programs import Command, command_of
+from watchd.providers.kit.shapes import Damaged, checked_file
 from watchd.providers.permissions import Permissions, Reach, Rights
 from watchd.system import processes
 from watchd.tail.backwards import records_from_end
@@ -27,6 +28,8 @@ _MODES = {"on": "allow-all", "auto": "assisted", "off": "manual"}
 _RULE = re.compile(r"(?:[^,(]|\([^)]*\))+")
 _OWN_RULE = re.compile(r"ccwatch(\(.*\))?")
 _YES = ("true", "1", "yes", "on", "y")
+_APPROVAL = {"kind": str, "commandIdentifiers": [str], "serverName": str, "toolName": str}
+_SAVED = {"locations": {str: {"tool_approvals": [_APPROVAL]}}}
 
 
 class CopilotPermissions(Permissions):
@@ -46,10 +49,13 @@ class CopilotPermissions(Permissions):
         mode = self._mode(session_id, events, seen.held_since or 0.0, as_of)
         variable = (processes.variable_of(seen.pid, "COPILOT_ALLOW_ALL") or "").strip().lower()
         has_all_tools = "--allow-all-tools" in command.arguments or variable in _YES
-        approvals = self._approvals(events, directory)
+        try:
+            approvals = list(self._approvals(events, directory))
+            is_confined = self._has_sandbox(command) or _is_planning(command, events)
+        except Damaged:
+            return None
         allowed = {*_rules_in(command, "--allow-tool"), *approvals}
         rights = _rights_of(mode, command, allowed, directory, has_all_tools=has_all_tools)
-        is_confined = self._has_sandbox(command) or _is_planning(command, events)
         # Neither a sandbox's limits nor those of plan mode are recorded.
         return None if rights and rights.reach and is_confined else rights
 
@@ -79,15 +85,18 @@ class CopilotPermissions(Permissions):
         for event in events:
             if event.get("type") == _ANSWER:
                 yield from _rules_of(object_at(event, "data", "result", "approval"))
-        saved = commented_json_in(f"{self._provider.root}/permissions-config.json")
+        saved = self._settings("permissions-config.json", _SAVED)
         for place, each in object_at(saved, "locations").items():
             if Path(directory).is_relative_to(place) or project_of(directory) == place:
                 for approval in objects_at(each, "tool_approvals"):
                     yield from _rules_of(approval)
 
     def _has_sandbox(self, command: Command) -> bool:
-        settings = commented_json_in(f"{self._provider.root}/settings.json")
+        settings = self._settings("settings.json", {"sandbox": {"enabled": bool}})
         return "--sandbox" in command.arguments or dig(settings, "sandbox", "enabled") is True
+
+    def _settings(self, name: str, shape: object) -> object:
+        return checked_file(f"{self._provider.root}/{name}", shape, parse_commented_json)
 
 
 def _rights_of(

@@ -8,18 +8,27 @@ in, and once it has asked for a permission, as no more than that prompt leaves r
 import glob
 import tomllib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from watchd.providers.gemini import settings
 from watchd.providers.gemini.hook import HAS_ASKED
 from watchd.providers.gemini.liveness import GeminiLiveness
 from watchd.providers.kit.decoding import dig
-from watchd.providers.kit.file_provider import text_in
+from watchd.providers.kit.file_provider import parse_commented_json
 from watchd.providers.kit.json_fields import objects_at
 from watchd.providers.kit.programs import Command, command_of
+from watchd.providers.kit.shapes import Damaged, checked_file
 from watchd.providers.permissions import Permissions, Reach, Rights
 from watchd.system import processes
 from watchd.util.wire import Json
+
+#: A list of allowed tools denies every other.
+_TOOL_LISTS = "exclude", "core", "allowed", "confirmationRequired"
+_SETTINGS = {
+    "general": {"defaultApprovalMode": str},
+    "security": {"toolSandboxing": bool},
+    "tools": {key: [str] for key in _TOOL_LISTS},
+}
+_POLICY = {"rule": [{"decision": str, "toolName": (str, [str])}]}
 
 
 class GeminiPermissions(Permissions):
@@ -29,11 +38,18 @@ class GeminiPermissions(Permissions):
         self._liveness = liveness
 
     def rights(self, session_id: str, as_of: float) -> Rights | None:
+        try:
+            return self._rights(session_id, as_of)
+        except Damaged:
+            return None
+
+    def _rights(self, session_id: str, as_of: float) -> Rights | None:
         holder = self._liveness.holder_of(session_id, as_of)
         if not (holder and holder.pid and holder.record.cwd):
             return None
         directory, own = holder.record.cwd, settings.folder_of(self._liveness.provider.root)
-        chosen = [settings.read(f"{directory}/.gemini"), settings.read(own)]
+        paths = f"{directory}/.gemini/settings.json", f"{own}/settings.json"
+        chosen = [checked_file(path, _SETTINGS, parse_commented_json) for path in paths]
         if processes.variable_of(holder.pid, "SANDBOX") or _first(
             chosen, "security", "toolSandboxing"
         ):
@@ -67,13 +83,11 @@ def _mode_of(command: Command, chosen: Sequence[Json]) -> str:
 def _held_back(folder: str, chosen: Sequence[Json], command: Command) -> Iterator[str]:
     """The user's rules, which go before any mode's."""
     for path in glob.glob(f"{glob.escape(folder)}/policies/*.toml"):
-        with suppress(ValueError):
-            for rule in objects_at(tomllib.loads(text_in(path)), "rule"):
-                if rule.get("decision") != "allow":
-                    keys = "mcpName", "toolName", "commandPrefix", "commandRegex", "argsPattern"
-                    yield " ".join(str(rule[key]) for key in keys if key in rule)
-    # A list of allowed tools denies every other.
-    for key in ("exclude", "core", "allowed", "confirmationRequired"):
+        for rule in objects_at(checked_file(path, _POLICY, tomllib.loads), "rule"):
+            if rule.get("decision") != "allow":
+                keys = "mcpName", "toolName", "commandPrefix", "commandRegex", "argsPattern"
+                yield " ".join(str(rule[key]) for key in keys if key in rule)
+    for key in _TOOL_LISTS:
         if listed := _first(chosen, "tools", key):
             yield f"tools.{key} = {listed}"
     for flag in ("--policy", "--admin-policy", "--allowed-tools"):

@@ -3,6 +3,7 @@
 Unless a provider says otherwise, they are JSON lines that only grow.
 """
 
+import json
 import os
 import re
 import time
@@ -194,7 +195,15 @@ def json_in(path: str) -> Any:
 
 def commented_json_in(path: str) -> Any:
     """As ``json_in``, for a settings file that may have comments."""
-    return embedded_json(_STRING_OR_COMMENT.sub(r"\1", text_in(path)).strip())
+    return embedded_json(_without_comments(text_in(path)))
+
+
+def parse_commented_json(text: str) -> Any:
+    return json.loads(_without_comments(text) or "{}")
+
+
+def _without_comments(text: str) -> str:
+    return _STRING_OR_COMMENT.sub(r"\1", text).strip()
 
 
 def decode_text(value: object) -> str:

@@ -76,7 +76,7 @@ class Tables:
                     is_v2=table == "session_v2",
                     project_id=text(row.get("project_id")),
                     agent=text(row.get("agent")) or None,
-                    permission=embedded_json(text(row.get("permission"))),
+                    permission=embedded_json(text(row.get("permission")) or "null"),
                 )
         return None
 

@@ -9,6 +9,7 @@ from watchd.providers.kit.presence_records.liveness import RecordLiveness
 from watchd.providers.kit.presence_records.prompting import RecordDelivery
 from watchd.providers.kit.presence_records.record import PresenceRecord
 from watchd.providers.kit.programs import command_of
+from watchd.providers.kit.shapes import fits
 from watchd.providers.permissions import Permissions, Reach, Rights
 from watchd.providers.presence import Claim
 
@@ -16,6 +17,7 @@ _SHELLS = frozenset({"bash", "powershell"})
 _READING_TOOLS = frozenset({"read", "grep", "find", "ls"})
 _OWN_TOOLS = "mcp__ccwatch__"
 _GATE = "an extension's permission prompt"
+_EXTRA = {"tools": [str], "has_gate": bool}
 
 
 class PiLiveness(RecordLiveness):
@@ -61,10 +63,12 @@ class PiPermissions(Permissions):
 
     def rights(self, session_id: str, as_of: float) -> Rights | None:
         holder = self._liveness.holder_of(session_id, as_of)
-        if not (holder and holder.pid and isinstance(holder.record.extra.get("tools"), list)):
+        if not (holder and holder.pid and fits(holder.record.extra, _EXTRA)):
             return None
         record = holder.record
-        tools = set(map(str, record.extra["tools"]))
+        if record.extra.get("tools") is None:
+            return None
+        tools = set(record.extra["tools"])
         if tools & _SHELLS and record.extra.get("has_gate"):
             return Rights(Reach.EVERYTHING, "an extension asks", denied=frozenset({_GATE}))
         if tools & _SHELLS:

@@ -116,8 +116,8 @@ def _bypasses(mode: str, settings: ClaudeSettings) -> bool:
 
 
 def rights_of(mode: str, settings: ClaudeSettings) -> Rights | None:
-    """None for a mode that a later version has added."""
-    if mode not in _REACH:
+    """None for a mode that a later version has added, and for damaged settings."""
+    if mode not in _REACH or settings.is_damaged:
         return None
     bypasses = _bypasses(mode, settings)
     reach, words = Reach.EVERYTHING if bypasses else _REACH[mode], f"permission mode {mode}"

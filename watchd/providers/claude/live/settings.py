@@ -3,11 +3,11 @@
 import glob
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 from watchd.providers.kit.decoding import dig
+from watchd.providers.kit.shapes import Damaged, checked_file, fits
 from watchd.tail.records import embedded_json
 from watchd.util.projects import project_of
 
@@ -15,6 +15,22 @@ FLAG = "--settings"
 BYPASS = "bypassPermissions"
 MANAGED_FOLDERS = "/etc/claude-code", "/Library/Application Support/ClaudeCode"
 _STRICTNESS = "accept", "hold", "refuse"
+_RIGHTS = {
+    "permissions": {
+        "defaultMode": str,
+        "allow": [str],
+        "ask": [str],
+        "deny": [str],
+        "additionalDirectories": [str],
+    },
+    "sandbox": {
+        "enabled": bool,
+        "autoAllowBashIfSandboxed": bool,
+        "allowUnsandboxedCommands": bool,
+        "filesystem": {"allowWrite": [str]},
+        "network": {"allowedDomains": [str]},
+    },
+}
 
 
 class Layer(NamedTuple):
@@ -22,6 +38,7 @@ class Layer(NamedTuple):
 
     #: A file's path, or the flag.
     source: str
+    #: None for a file that cannot be read.
     values: object
     #: It lies in the project, so it may have come with a repository.
     is_in_project: bool = False
@@ -35,6 +52,11 @@ class ClaudeSettings:
         self.user_file = os.path.join(root, "settings.json")
         self.arguments = list(takewhile(lambda word: word != "--", arguments))
         self.layers = list(self._read())
+
+    @property
+    def is_damaged(self) -> bool:
+        """The process may still go by what a damaged file said when it was last sound."""
+        return not all(fits(layer.values, _RIGHTS) for layer in self.layers)
 
     @property
     def given_mode(self) -> str | None:
@@ -80,7 +102,8 @@ class ClaudeSettings:
             parts = sorted(glob.glob(f"{folder}/managed-settings.d/*.json"), reverse=True)
             yield from _files(*parts, f"{folder}/managed-settings.json")
         for given in self.option(FLAG):
-            yield Layer(FLAG, embedded_json(given))
+            if isinstance(inline := embedded_json(given), dict):
+                yield Layer(FLAG, inline)
             yield from (Layer(FLAG, x.values) for x in _files(os.path.join(self.directory, given)))
         chosen = self.option("--setting-sources")
         sources = chosen[0].split(",") if chosen else ("local", "project", "user")
@@ -96,5 +119,7 @@ class ClaudeSettings:
 
 def _files(*paths: str, is_in_project: bool = False) -> Iterator[Layer]:
     for path in filter(os.path.isfile, paths):
-        with suppress(OSError, ValueError), open(path, encoding="utf-8-sig") as file:
-            yield Layer(path, embedded_json(file.read()), is_in_project)
+        try:
+            yield Layer(path, checked_file(path, dict) or {}, is_in_project)
+        except Damaged:
+            yield Layer(path, None, is_in_project)

@@ -1,26 +1,35 @@
 """What a Codex thread may do without asking. Codex has no setting about a peer's messages."""
 
-import glob
 import os
-import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from watchd.model import parse_time
 from watchd.providers.base import Provider
-from watchd.providers.codex.live import hook, server
+from watchd.providers.codex.live import server
+from watchd.providers.codex.live.rules import approved_in
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import newest_write
+from watchd.providers.kit.shapes import Damaged, fits
 from watchd.providers.permissions import Permissions, Reach, Rights
 from watchd.tail.backwards import records_from_end
 
 _TURN, _CHANGE = "turn_context", "thread_settings_applied"
 _ROUNDING_SECONDS = 0.02
-_PREFIX_RULE = re.compile(r"^\s*prefix_rule\((.*?)\)\s*$", re.MULTILINE | re.DOTALL)
-_PATTERN = re.compile(r"pattern\s*=\s*(\[(?:[^][]|\[[^]]*\])*\])")
-_HOLDS_BACK = re.compile(r"""decision\s*=\s*["'](prompt|forbidden)""")
+_POLICIES = "untrusted", "on-failure", "on-request", "never"
+_REVIEWERS = None, "user", "auto_review", "guardian_subagent"
+_ENTRY = {"access": str, "path": {"path": str, "value": {"kind": str}}}
+_RECORDED = {
+    "cwd": str,
+    "runtime_workspace_roots": [str],
+    "sandbox_policy": {
+        "type": str,
+        "mode": str,
+        "network_access": (bool, str),
+        "writable_roots": [str],
+    },
+    "permission_profile": {"network": str, "file_system": {"entries": [_ENTRY]}},
+}
 #: Every sandbox that may write at all may write to these.
 _SCRATCH = "tmpdir", "slash_tmp"
 #: The server's words for the kinds of sandbox, and the rollout's.
@@ -90,7 +99,9 @@ class CodexPermissions(Permissions):
 
 
 def rights_of(recorded: Mapping[str, Any], root: str) -> Rights | None:
-    """None for a sandbox of an unknown kind."""
+    """None for a setting of an unknown kind, and for damaged ones."""
+    if not _is_understood(recorded):
+        return None
     directory, approval = str(recorded.get("cwd")), recorded.get("approval_policy")
     profile = recorded.get("permission_profile")
     if policy := recorded.get("sandbox_policy"):
@@ -100,8 +111,8 @@ def rights_of(recorded: Mapping[str, Any], root: str) -> Rights | None:
     else:
         network = dig(profile, "network") == "enabled"
         folders = list(_writable(profile, _texts(recorded.get("runtime_workspace_roots"))))
-        folders = [os.path.join(directory, each) for each in folders]
         kind = _kind_of(profile, may_write=bool(folders))
+    folders = [os.path.normpath(os.path.join(directory, each)) for each in folders]
     words = f"sandbox {kind}, approval policy {approval if isinstance(approval, str) else 'custom'}"
     if kind in ("danger-full-access", "external-sandbox"):
         if approval != "untrusted":
@@ -114,8 +125,24 @@ def rights_of(recorded: Mapping[str, Any], root: str) -> Rights | None:
     reach = Reach.FOLDERS if folders else Reach.NOTHING
     if recorded.get("approvals_reviewer") not in (None, "user") and approval != "never":
         reach, words = Reach.REVIEWED, f"{words}, automatic review"
-    allowed = frozenset(_approved_in(root)) | frozenset(_approved_in(f"{directory}/.codex"))
+    try:
+        allowed = frozenset((*approved_in(root), *approved_in(f"{directory}/.codex")))
+    except Damaged:
+        return None
     return Rights(reach, words, tuple(folders), network, allowed)
+
+
+def _is_understood(recorded: Mapping[str, Any]) -> bool:
+    approval = recorded.get("approval_policy")
+    network = dig(recorded, "sandbox_policy", "network_access")
+    return (
+        fits(recorded, _RECORDED)
+        and os.path.isabs(recorded.get("cwd") or "")
+        # A policy of the user's own is an object, which names its kind and holds its choices.
+        and (approval in _POLICIES or bool(approval and fits(approval, {str: dict})))
+        and recorded.get("approvals_reviewer") in _REVIEWERS
+        and network in (None, True, False, "enabled", "restricted")
+    )
 
 
 def _texts(value: object) -> list[str]:
@@ -142,22 +169,3 @@ def _writable(profile: object, workspace: list[str]) -> Iterator[str]:
             yield from workspace or [""]
         else:
             yield str(dig(entry, "path", "path") or "/")
-
-
-def _approved_in(folder: str) -> Iterator[str]:
-    """The commands and MCP tools that run outside the sandbox with no prompt."""
-    for path in glob.glob(f"{glob.escape(folder)}/rules/*.rules"):
-        with suppress(OSError):
-            for rule in _PREFIX_RULE.findall(Path(path).read_text("utf-8", "replace")):
-                if not _HOLDS_BACK.search(rule) and (pattern := _PATTERN.search(rule)):
-                    yield f"prefix_rule({' '.join(pattern[1].split())})"
-    servers = dig(hook.settings_in(folder), "mcp_servers")
-    for name, entry in servers.items() if isinstance(servers, dict) else ():
-        if name == "ccwatch" or dig(entry, "enabled") is False:
-            continue
-        if dig(entry, "default_tools_approval_mode") == "approve":
-            yield f"mcp__{name}"
-        tools = dig(entry, "tools")
-        for tool, each in tools.items() if isinstance(tools, dict) else ():
-            if dig(each, "approval_mode") == "approve":
-                yield f"mcp__{name}__{tool}"

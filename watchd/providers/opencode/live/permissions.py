@@ -39,7 +39,7 @@ class OpenCodePermissions(Permissions):
             if not (mode and (rules := rules_in(extra.get("rules")))):
                 return None
             rules += rules_in(head.permission)
-            servers = extra.get("servers") or ()
+            servers = extra.get("servers", [])
             return rights_of(rules, mode, head.details.cwd, servers, is_auto=is_auto)
         seen = self._liveness.presence(session_id, as_of)
         server = self._liveness.shared_server(session_id, as_of)

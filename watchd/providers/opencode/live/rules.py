@@ -4,11 +4,12 @@ The last rule that fits a call decides, and with none OpenCode asks. There is no
 session that may run any command may do everything.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from watchd.providers.kit.decoding import dig
+from watchd.providers.kit.shapes import fits
 from watchd.providers.permissions import Reach, Rights
 
 _OWN_SERVER = "ccwatch"
@@ -20,6 +21,9 @@ class Rule(NamedTuple):
     action: str
     resource: str
     effect: str
+
+
+_DAMAGED = Rule("", "", "")
 
 
 class _Standing(NamedTuple):
@@ -52,19 +56,29 @@ class _Standing(NamedTuple):
 
 
 def rules_in(value: object) -> list[Rule]:
-    """From either version's JSON."""
-    rules = []
-    for each in value if isinstance(value, list) else ():
-        keys = Rule._fields if dig(each, "effect") else ("permission", "pattern", "action")
-        action, resource, effect = (str(dig(each, key)) for key in keys)
-        rules.append(Rule("shell" if action == "bash" else action, resource, effect))
-    return rules
+    """From either version's JSON. What is damaged becomes a rule with no effect."""
+    if not isinstance(value, list):
+        return [] if value is None else [_DAMAGED]
+    return list(map(_rule_in, value))
+
+
+def _rule_in(value: object) -> Rule:
+    keys = Rule._fields if dig(value, "effect") else ("permission", "pattern", "action")
+    action, resource, effect = fields = [dig(value, key) for key in keys]
+    if not fits(fields, [str]):
+        return _DAMAGED
+    return Rule("shell" if action == "bash" else action, resource, effect)
 
 
 def rights_of(
-    rules: Sequence[Rule], agent: str, directory: str, servers: Iterable[str], *, is_auto: bool
-) -> Rights:
-    """``servers`` are its MCP servers. With ``is_auto`` its terminal approves whatever is asked."""
+    rules: Sequence[Rule], agent: str, directory: str, servers: Any, *, is_auto: bool
+) -> Rights | None:
+    """``servers`` lists its MCP servers. With ``is_auto`` its terminal approves whatever is asked.
+
+    None if a rule or that list is damaged.
+    """
+    if not (fits(servers, [str]) and all(x.effect in ("allow", "ask", "deny") for x in rules)):
+        return None
     rules = [Rule("*", "*", "ask"), *rules]
     if is_auto:
         rules = [x._replace(effect="allow") if x.effect == "ask" else x for x in rules]
