@@ -7,10 +7,10 @@ import os
 from datetime import UTC, datetime
 from enum import StrEnum
 from hashlib import blake2b
-from typing import Any, overload
+from typing import Annotated, Any, overload
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from watchd.next_steps import Face
 
@@ -454,6 +454,8 @@ def format_time(at: float | None) -> str | None:
 
 
 _LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+#: For a record's field: Unix seconds that can be shown.
+Time = Annotated[float, Meta(ge=0, lt=_LAST_SECOND)]
 
 
 def parse_time(value: object) -> float | None:

@@ -20,7 +20,16 @@ from watch.scenes import begin
 
 from watchd.errors import CursorInvalid, WatchError
 from watchd.util.wire import render
-from watchd.watch.cursor import _WHOLE, Cursors, SessionTarget, _seal
+from watchd.watch.cursor import (
+    _WHOLE,
+    AnswerTarget,
+    Cursors,
+    HubTarget,
+    PageProgress,
+    SessionTarget,
+    Watch,
+    _seal,
+)
 
 ODD_PARTS = [
     *(None, True, 0, 1, 2, 3, -1, 255, 2**63 - 1, 2**63, 2**64 - 1, -(2**63), 1e308, -1.0),
@@ -149,6 +158,25 @@ def test_forged_work_is_no_fault(at_work, number):
     for (holder, at), part in product(fields, ODD_PARTS):
         if holder[at] == process[0] and part in (1, 2, 3, 255):
             continue  # Those processes are not this test's to look at.
+        sound, holder[at] = holder[at], part
+        look(engine, watch)
+        holder[at] = sound
+
+
+@pytest.mark.parametrize("kind", ["answer", "hub", "page"])
+def test_a_forged_answer_hub_target_or_page_is_no_fault(armed, kind):
+    engine, cursors, _ = armed
+    engine.call("anchor_new")  # So that there is a store to ask.
+    # The third from the end is on a channel, which has a signal to hand over.
+    watch = engine.local.portal.call(_watch_of, engine, cursors[-3])
+    changes = {
+        "answer": {"targets": (AnswerTarget("msg_0123456789ab"),)},
+        "hub": {"targets": (HubTarget("id@host"),)},
+        "page": {"paging": PageProgress(b"token", 0, 1, True)},
+    }
+    watch = _plain(replace(watch, **changes[kind]))
+    forged = watch[Watch.__struct_fields__.index("paging")] if kind == "page" else watch[2][0]
+    for (holder, at), part in product(list(places_in(forged)), ODD_PARTS):
         sound, holder[at] = holder[at], part
         look(engine, watch)
         holder[at] = sound

@@ -25,6 +25,12 @@ from watchd.settings.paths import Home
 from watchd.tail.marks import Gap
 
 AGENTS = sorted({name.partition("/")[0] for name in NAMES + SAMPLES})
+#: They have what the recordings lack: teams, timers, workflows, denials and reviews.
+CASES = [
+    f"../cases/{agent}/{path.parent.name}"
+    for agent in ("claude", "codex")
+    for path in sorted(RECORDINGS.parent.glob(f"cases/{agent}/*/home"))
+]
 
 
 def lay_out(name, box):
@@ -140,6 +146,14 @@ def test_a_reader_gives_sound_entries_or_a_gap(new_box, agent, seed, share):
     assume(checked_after(vandal, name, box))  # Hypothesis fails a test in which no example counts.
 
 
+@fuzz(30)
+@given(st.integers(0, 2**32), st.sampled_from([0.01, 0.03, 0.1]))
+def test_jobs_and_teams_give_sound_entries_or_a_gap(new_box, seed, share):
+    vandal = Vandal(f"{seed} {share}")
+    vandal.share = share
+    assume(checked_after(vandal, vandal.choice(CASES), new_box()))
+
+
 @pytest.mark.parametrize("name", SAMPLES)
 def test_numbers_beyond_any_float_are_no_fault(box, name):
     checked_after(Inflater(), name, box)
@@ -147,7 +161,7 @@ def test_numbers_beyond_any_float_are_no_fault(box, name):
 
 def checked_after(vandal, name, box):
     """How many sessions of that recording could still be read."""
-    agent = name.partition("/")[0]
+    agent = name.split("/")[-2]
     lay_out(name, box)
     for path in sorted(path for path in box.home.rglob("*") if path.is_file()):
         (vandal.change_database if path.suffix == ".db" else vandal.change_file)(path)

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 NUMBERS = st.sampled_from([float("nan"), float("inf")])
 DEEP = json.loads("[" * 300 + "]" * 300)
 VALUES = JSON | NUMBERS | st.just(DEEP)
+MESSAGE = "msg_0123456789ab"
 
 
 def sound_requests(session, cursor):
@@ -37,6 +38,15 @@ def sound_requests(session, cursor):
         ("anchor_list", page),
         ("recover", {"topic": "Done", "session": session}),
         ("reminder", {"session_id": session}),
+        ("wait_close", {"watch": "w", "session": "nobody"}),
+        ("channels", {"limit": 5, "offset": 0}),
+        ("inbox", {"session": session, "limit": 5}),
+        ("message_read", {"message_id": MESSAGE}),
+        ("message_cancel", {"message_id": MESSAGE}),
+        ("message_arrival", {"message_id": MESSAGE, "mode": "default"}),
+        ("answer", {"message_id": MESSAGE, "text": "t", "attempt": "t"}),
+        ("recall", {"question": "Done", "limit": 5, "brief": True, "page_bytes": 4000} | where),
+        ("show", {"session": session, "around_time": 1.0, "page_bytes": 4000, "tools": True}),
         ("bookmark_list", {"query": "q", "tag": "t", "limit": 5, "offset": 0}),
     ]
 

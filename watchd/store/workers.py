@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from watchd.masking import mask
-from watchd.model import digest
+from watchd.model import Time, digest
 from watchd.system import kernel, processes
 from watchd.util.colours import without_codes
 from watchd.util.stat_key import StatKey, key_at
@@ -36,7 +36,7 @@ class Worker(Struct, frozen=True, kw_only=True):
     stem: bytes
     name: str | None
     pid: int
-    started_at: float
+    started_at: Time
     namespace: int | None
     directory: bytes
     #: Both are None until its session has been found.
@@ -98,7 +98,7 @@ class WorkerStore:
             if known and known[0] == key:
                 yield path, known
                 continue
-            with suppress(OSError, msgspec.DecodeError):
+            with suppress(OSError, ValueError, RecursionError):
                 worker = msgspec.msgpack.decode(Path(path).read_bytes(), type=Worker)
                 # The folder may have been moved or copied since.
                 yield path, (key, replace(worker, stem=os.fsencode(path.removesuffix(RECORD))))

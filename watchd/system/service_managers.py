@@ -100,7 +100,8 @@ class Systemd(ServiceManager):
     def command_in(self, definition: bytes) -> list[str]:
         with suppress(ValueError):
             if line := re.search(r"^ExecStart=(.*)", definition.decode(), re.MULTILINE):
-                return shlex.split(line[1].replace("%%", "%"))
+                program, *arguments = shlex.split(line[1].replace("%%", "%"))
+                return [program, *(each.replace("$$", "$") for each in arguments)]
         return []
 
     def require(self) -> None:
@@ -156,7 +157,8 @@ class Launchd(ServiceManager):
         )
 
     def command_in(self, definition: bytes) -> list[str]:
-        with suppress(ValueError, ExpatError, KeyError, TypeError):
+        # A damaged file makes plistlib raise any of these.
+        with suppress(ValueError, ExpatError, LookupError, TypeError, AttributeError):
             return list(map(str, plistlib.loads(definition)["ProgramArguments"]))
         return []
 

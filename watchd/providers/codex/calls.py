@@ -7,7 +7,7 @@ from watchd.model import ToolCall
 from watchd.providers.codex.records import Payload
 from watchd.providers.diffs import Edit, patches_in
 from watchd.providers.kit.decoding import dig, text_of
-from watchd.tail.records import embedded_json
+from watchd.tail.records import embedded_json, scrub
 from watchd.util.call_text import call_text
 
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`"""
@@ -76,4 +76,4 @@ def _unquoted(literal: str) -> str:
         is_json = len(escape[1]) > 1 or escape[1] in "bfnrt"
         return str(json.loads(f'"{escape[0]}"')) if is_json else escape[1]
 
-    return _ESCAPE.sub(character, literal[1:-1])
+    return scrub(_ESCAPE.sub(character, literal[1:-1]))

@@ -61,7 +61,7 @@ def requests_in(path: Path) -> list[HookNote]:
     requests = []
     with suppress(OSError):
         for line in path.read_bytes().splitlines():
-            with suppress(ValueError, TypeError):
+            with suppress(ValueError, TypeError, OverflowError, RecursionError):
                 at, tool, command = json.loads(line)
                 requests.append(HookNote(float(at), str(tool), str(command)))
     return requests
@@ -76,7 +76,7 @@ def is_in_force(root: str, directory: str | None, loaded_at: float) -> bool:
     for key, state in states.items():
         named = _TRUST_KEY.fullmatch(key)
         if named and dig(state, "trusted_hash") and dig(state, "enabled") is not False:
-            with suppress(OSError, ValueError, LookupError, TypeError):
+            with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
                 file = Path(named[1])
                 in_project = directory and Path(directory).is_relative_to(file.parent.parent)
                 applies = file.parent.samefile(root) or in_project
@@ -100,7 +100,7 @@ def trust_keys_in(file: Path, content: object) -> Iterator[str]:
 def settings_in(folder: str) -> Mapping[str, Any]:
     """Its ``config.toml``; empty if that cannot be read."""
     path = os.path.join(folder, "config.toml")
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, RecursionError):
         return _parse_settings(path, stat_key(os.stat(path)))
     return {}
 

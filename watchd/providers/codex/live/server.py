@@ -164,7 +164,7 @@ def _conversation(socket: str, patience: float = _PATIENCE_SECONDS) -> Iterator[
             _ask(server, "initialize", {1: client})
             server.send(b'{"method": "initialized"}')
             yield server
-    except (OSError, ValueError, WebSocketException) as error:
+    except (OSError, ValueError, RecursionError, WebSocketException) as error:
         raise Unreachable from error
 
 

@@ -23,6 +23,7 @@ from watchd.providers.peer_message import PeerMessage
 from watchd.providers.wake_prompt import WakePrompt
 from watchd.settings.paths import Home
 from watchd.system import processes
+from watchd.tail.records import object_in
 from watchd.util.wire import Json
 
 _REPLY_SECONDS = 10.0
@@ -104,7 +105,8 @@ def send(folder: str, record: PresenceRecord, prompt_id: str, **fields: object) 
             peer.connect(address)
             peer.sendall(f"{file.name}\n".encode())
             with peer.makefile("rb") as replies:
-                reply: Json = json.loads(replies.readline(_MOST_REPLY_BYTES))
+                if (reply := object_in(replies.readline(_MOST_REPLY_BYTES))) is None:
+                    raise ValueError("no reply that can be read")
     except (OSError, ValueError) as error:
         reason = f"ccwatch's extension in the agent does not answer ({error})"
         raise Unwakeable(reason, patience=_PATIENCE_SECONDS) from None

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from watchd.model import Time
 from watchd.settings.paths import Home
 from watchd.system import kernel
 
@@ -24,9 +25,9 @@ class PresenceRecord(Struct, frozen=True, omit_defaults=True):
 
     session: str
     pid: int
-    at: float
-    since: float
-    held_since: float
+    at: Time
+    since: Time
+    held_since: Time
     state: Literal["open", "idle", "busy", "blocked", "closed"] = "open"
     start_ticks: int | None = None
     pid_namespace: int | None = None
@@ -47,9 +48,20 @@ def folder_of(agent: str) -> str:
 
 def read(path: str) -> PresenceRecord | None:
     """None if it is gone or damaged."""
-    with suppress(OSError, msgspec.DecodeError, UnicodeError), open(path, "rb") as file:
-        return msgspec.json.decode(file.read(_MOST_BYTES), type=PresenceRecord)
+    with suppress(OSError, ValueError), open(path, "rb") as file:
+        record = _decode(file.read(_MOST_BYTES))
+        if os.path.basename(path) == f"{record.session}.{record.pid}.json":
+            return record
     return None
+
+
+def _decode(data: bytes) -> PresenceRecord:
+    with suppress(ValueError, RecursionError):
+        if b"\\u0000" not in data:
+            return msgspec.json.decode(data, type=PresenceRecord)
+    from watchd.tail.records import object_in  # For a NUL or half a character, as in a command.
+
+    return msgspec.convert(object_in(data), PresenceRecord)
 
 
 def update(agent: str, session: str, pid: int, **changes: Any) -> None:

@@ -78,7 +78,7 @@ class SharedServer:
                 if answer.status != 200:
                     raise Unreachable(f"OpenCode's server answers with status {answer.status}")
                 return json.loads(answer.read(_MOST_BYTES))
-        except (OSError, ValueError, HTTPException):
+        except (OSError, ValueError, RecursionError, HTTPException):
             raise Unreachable("OpenCode's server does not answer") from None
 
 
