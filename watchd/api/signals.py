@@ -5,6 +5,9 @@ from typing import Annotated, NotRequired, TypedDict
 
 from watchd.api.request import MAX_LIMIT, About, Attempted, Offset, Paged, Request, declare
 
+#: So much of a channel's last signal is shown.
+LAST_SIGNAL_BYTES = 200
+
 
 class SignalResult(TypedDict):
     """A signal that is on disk."""
@@ -66,11 +69,13 @@ class ChannelsResult(Paged):
     """Those with only a waiter come first, and then the last signalled."""
 
     channels: list[ChannelInfo]
+    #: The hub is away, so its channels are missing or have no count.
+    incomplete: NotRequired[str]
 
 
 @declare("channels", kw_only=True)
 class ListChannels(Request[ChannelsResult]):
-    """List this machine's channels: their kept signals, and who waits on them now."""
+    """List this machine's and the hub's channels: their signals, and who waits here now."""
 
     masked_earlier = frozenset({"excerpt"})
 

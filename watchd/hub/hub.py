@@ -6,6 +6,7 @@ from typing import TypeVar
 import anyio
 
 from watchd.api.live import RecentSignal, SessionLabels
+from watchd.api.signals import ChannelInfo
 from watchd.errors import Unavailable
 from watchd.hub import joining
 from watchd.hub.db.listener import Listener
@@ -46,6 +47,9 @@ class Hub:
 
     async def latest_signals(self, limit: int) -> list[RecentSignal]:
         return await overview.latest_signals(self.pool, limit)
+
+    async def channels(self) -> list[ChannelInfo]:
+        return await overview.channels(self.pool)
 
     async def briefly(self, question: Awaitable[T]) -> T:
         """For an answer that is mostly local, and that a hub which is away must not hold up."""

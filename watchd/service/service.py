@@ -130,7 +130,7 @@ class Service:
             questions,
             Signals(channels, self.hub, tasks),
             SignalList(self._signal_store, self.hub, labels),
-            ChannelList(channels, subscriptions.own_waits),
+            ChannelList(channels, subscriptions.own_waits, self.hub),
             self.wakes,
             self.messages,
             self.supervision,

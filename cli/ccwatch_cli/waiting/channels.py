@@ -2,7 +2,7 @@
 
 import click
 
-from ccwatch_cli.display import age_of, counted, say_next_offset
+from ccwatch_cli.display import age_of, counted, say_caveats, say_next_offset
 from ccwatch_cli.options import json_option, limit_option, offset_option, reveal_option
 from ccwatch_cli.output import clipped, exit_if_json, say, table
 from ccwatch_cli.wiring import call
@@ -24,6 +24,8 @@ def channels(limit: int, offset: int, reveal: bool, as_json: bool) -> None:
     rows = [_row(each) for each in listed["channels"]]
     nothing = "No channel has a kept signal or a waiter."
     say("\n".join(clipped(table(_HEADER, rows))) if rows else nothing)
+    if "incomplete" in listed:
+        say_caveats({"incomplete": listed["incomplete"]})
     say_next_offset(listed.get("next_offset"))
 
 

@@ -1,15 +1,18 @@
-"""The hub's latest signals, and what its sessions are called."""
+"""The hub's channels and latest signals, and what its sessions are called."""
 
 from collections.abc import Sequence
 
 from watchd.api.live import RecentSignal, SessionLabel, SessionLabels
+from watchd.api.signals import LAST_SIGNAL_BYTES, ChannelInfo, LastSignal
 from watchd.hub.db.pool import Pool
 from watchd.hub.payloads import IS_HEARD, RemoteSession
 from watchd.hub.read.filters import SESSIONS
 from watchd.model import State
 from watchd.util.titles import title_line
+from watchd.util.wire import Json
 from watchd.watch.cursor import HUB_PREFIX
 from watchd.watch.overview.rows import shortened
+from watchd.watch.truncate import masked_cut
 
 # It goes by channel, since most events are sessions' and no index tells signals from those.
 _SIGNALS = f"""
@@ -18,6 +21,13 @@ _SIGNALS = f"""
         ORDER BY sequence DESC LIMIT %(limit)s) AS latest
     WHERE starts_with(name, '{HUB_PREFIX}') AND last > expired
     ORDER BY event->>'at' COLLATE "C" DESC, sequence DESC LIMIT %(limit)s"""
+_CHANNELS = f"""
+    SELECT name, count, event FROM streams
+    CROSS JOIN LATERAL (
+        SELECT count(*), max(sequence) AS latest FROM events WHERE stream = id AND kind = 'signal'
+    ) AS kept
+    JOIN events ON stream = id AND sequence = latest
+    WHERE starts_with(name, '{HUB_PREFIX}') AND last > expired"""
 _LABELS = f"""
     SELECT sessions.name, host, title, CASE WHEN {IS_HEARD} THEN status->>'state' END
     FROM {SESSIONS}
@@ -36,9 +46,26 @@ async def latest_signals(pool: Pool, limit: int) -> list[RecentSignal]:
         )
         if body := event.get("body"):
             signals[-1]["body"] = shortened(body, masks=True)
-        if sender := event.get("from_session_id"):
-            signals[-1]["from_session_id"] = sender if "@" in sender else f"{sender}@{host}"
+        if sender := _sender_of(event):
+            signals[-1]["from_session_id"] = sender
     return signals
+
+
+async def channels(pool: Pool) -> list[ChannelInfo]:
+    """Those with kept signals. Bodies are masked, whatever this machine's settings say."""
+    found: list[ChannelInfo] = []
+    for name, count, event in await pool.rows(_CHANNELS, {}):
+        excerpt = masked_cut(event.get("body") or "", LAST_SIGNAL_BYTES)
+        last: LastSignal = {"signal_id": event["signal_id"], "at": event["at"], "excerpt": excerpt}
+        if sender := _sender_of(event):
+            last["from_session_id"] = sender
+        found.append({"channel": name, "count": count, "last_signal": last})
+    return found
+
+
+def _sender_of(event: Json) -> str | None:
+    sender: str | None = event.get("from_session_id")
+    return sender if not sender or "@" in sender else f"{sender}@{event['host']}"
 
 
 async def labels(pool: Pool, names: Sequence[str]) -> SessionLabels:

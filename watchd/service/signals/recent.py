@@ -9,6 +9,8 @@ from watchd.service.labels import Labels
 from watchd.store.signals import SignalStore
 from watchd.watch.overview.rows import shortened
 
+SIGNALS_MISSING = "The hub is away, so signals on `hub:` channels are missing."
+
 
 class SignalList:
     """The handler of `recent_signals`."""
@@ -27,7 +29,7 @@ class SignalList:
                 shared = await hub.briefly(hub.latest_signals(request.limit))
                 signals += (_without_host(each, membership.host) for each in shared)
             except WatchError:
-                result["incomplete"] = "The hub is away, so signals on `hub:` channels are missing."
+                result["incomplete"] = SIGNALS_MISSING
         signals.sort(key=lambda each: each["at"], reverse=True)
         result["signals"] = signals[: request.limit]
         senders = (each["from_session_id"] for each in signals if "from_session_id" in each)
