@@ -1,8 +1,6 @@
 """The first screen: the list, its search and its preview."""
 
 import asyncio
-import os
-from collections import Counter
 from contextlib import suppress
 from importlib import import_module
 from itertools import count
@@ -15,10 +13,9 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
 
-from ccwatch_cli.display import counted
 from ccwatch_cli.output import plain
-from ccwatch_cli.tui import look, preview
-from ccwatch_cli.tui.actions import ATTACH_HINT, SessionScreen
+from ccwatch_cli.tui import captions, look, preview
+from ccwatch_cli.tui.actions import SessionScreen
 from ccwatch_cli.tui.listing import RowPage, SessionLister, as_typed
 from ccwatch_cli.tui.look import Palette
 from ccwatch_cli.tui.row import ListRow
@@ -32,23 +29,6 @@ _LIVE_SECONDS = 1.0
 _LOOKS_PER_RELOAD = 5
 _PREVIEW_AFTER_SECONDS = 0.05  # A held arrow key passes many sessions.
 _PREVIEW_FROM_COLUMNS = 110
-_KEYS = (
-    ("enter", "read"),
-    ("/", "search"),
-    ("r", "resume"),
-    ("o", "new tab"),
-    ("c", "copy"),
-    ("b", "bookmark"),
-    ("p", "project"),
-    ("s", "saved"),
-    ("q", "quit"),
-    ("?", "help"),
-)
-_BOOKMARK_KEYS: dict[str | None, tuple[tuple[str, str], ...]] = {
-    "saved": (*_KEYS[:3], ("#", "tags"), ("x", "delete"), ("S", "deleted"), *_KEYS[-2:]),
-    "deleted": (("b", "bring back"), ("x", "remove its files"), ("S", "all"), *_KEYS[-2:]),
-}
-_TYPING_KEYS = (("enter", "go to match"), ("↑↓", "choose"), ("tab", "to list"), ("esc", "clear"))
 
 
 class Browser(SessionScreen):
@@ -215,7 +195,7 @@ class Browser(SessionScreen):
     def _show(self, *, stay: bool) -> None:
         if not self._listed.is_set():  # The rows at hand answer another question.
             return
-        self.rows.empty_notice = self._empty_notice()
+        self.rows.empty_notice = captions.empty_notice(self.listing, self._page)
         self.rows.show(self.listing.arrange(self._page), stay=stay)
         self._notice.display = bool(self.rows.rows) and not self._is_whole
         self._fit_preview()
@@ -254,45 +234,8 @@ class Browser(SessionScreen):
             self._last_words = (await self.listing.client.call(show))["messages"]
             self._preview.redraw()
 
-    def _empty_notice(self) -> tuple[str, str]:
-        listing = self.listing
-        widen = " Press p in the list to look in every project." if listing.here else ""
-        if self._page.error:
-            return "The sessions cannot be listed", self._page.error
-        if self._page.caveat:
-            return "Nothing yet", self._page.caveat
-        if as_typed(query := listing.query.strip()):
-            return f"Nothing matches “{query}”", f"Every word must be in one message.{widen}"
-        if listing.only == "deleted":
-            return "No deleted bookmarks", f"Press S to go back.{widen}"
-        if listing.only:
-            return "No bookmarks", (
-                "A bookmark keeps a session after its agent has cleaned it up. "
-                f"Press s to go back, and b on a session to save it.{widen}"
-            )
-        if listing.here:
-            return f"No sessions in {look.shortened(listing.project)}", widen.strip()
-        return "No sessions yet", (
-            "Start Claude Code, Codex or another agent, and its session appears here. "
-            "If you have some already, `ccwatch doctor` says where ccwatch looks."
-        )
-
     def _draw_top(self, width: int, _: int, palette: Palette) -> list[Text]:
-        listing, page = self.listing, self._page
-        states = Counter(x.state for x in listing.live.values() if listing.admits(x))
-        left = Text.assemble((" ccwatch", f"bold {palette.accent}"))
-        for state, number in states.items():
-            form = f"  {{sign}} {number}" + (" {label}" if width >= 80 else "")
-            left += look.state_of(state, palette, form)
-        unit = {"saved": "bookmark", "deleted": "deleted bookmark", None: "session"}[listing.only]
-        number = max(page.total or 0, len(self.rows.rows))
-        amount = counted(number, unit)
-        if page.total is None and page.next_offset:
-            amount = f"{number}+ {unit}s"
-        project = plain(os.path.basename(listing.project or "") or "/")[:24]
-        everywhere = "all projects" if width >= 60 else ""
-        scope = Text(project, palette.green) if listing.here else everywhere
-        return [look.spread(left, look.joined([amount, scope], palette).append(" "), width)]
+        return [captions.top_line(self.listing, self._page, len(self.rows.rows), width, palette)]
 
     def _draw_preview(self, width: int, height: int, palette: Palette) -> list[Text]:
         row = self.rows.current
@@ -307,9 +250,6 @@ class Browser(SessionScreen):
         return [look.fitted(Text(f" {text}", palette.yellow), width)]
 
     def _draw_keys(self, width: int, _: int, palette: Palette) -> list[Text]:
-        row, keys = self.rows.current, _BOOKMARK_KEYS.get(self.listing.only, _KEYS)
-        if row and row.trouble:
-            keys = (("w", "why"), *keys)
-        if row and row.state == "blocked":
-            keys = (ATTACH_HINT, *keys)
-        return [look.hints(_TYPING_KEYS if self.focused is self.box else keys, width, palette)]
+        keys = captions.keys_for(self.listing, self.rows.current)
+        is_typing = self.focused is self.box
+        return [look.hints(captions.TYPING_KEYS if is_typing else keys, width, palette)]
