@@ -77,14 +77,17 @@ class WatchText(NamedTuple):
 
 
 def with_circles_named(sessions: Sequence[Session]) -> list[Session]:
-    """A deadlock's excerpt has ids. Each becomes the title of that row, if it is among these."""
-    titles = {each["session_id"]: headline_of(each) for each in sessions}
     named = [each.copy() for each in sessions]
     for session in named:
         if session.get("reason") == "deadlock" and "excerpt" in session:
-            ids = session["excerpt"].split(_WAITS_FOR)
-            session["excerpt"] = _circle_text(titles.get(each) or each for each in ids)
+            session["excerpt"] = named_circle(session["excerpt"], sessions)
     return named
+
+
+def named_circle(excerpt: str, sessions: Iterable[LiveSession]) -> str:
+    """A deadlock's excerpt has ids. Each becomes the title of that row, if it is among these."""
+    titles = {each["session_id"]: headline_of(each) for each in sessions}
+    return _circle_text(titles.get(each) or each for each in excerpt.split(_WAITS_FOR))
 
 
 def _circle_text(names: Iterable[str]) -> str:

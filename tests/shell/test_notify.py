@@ -9,6 +9,7 @@ import pytest
 from harness import ClaudeActor, CodexActor
 from harness.box import CCWATCH
 from harness.recipes import blocks_under, start_script
+from watch.scenes import begin, deadlock
 
 from watchd.system import kernel
 from watchd.system.desktop import DesktopNotifier
@@ -165,3 +166,12 @@ def test_it_outlasts_a_desktop_that_is_away_for_a_while(box):
     away.unlink()
     failed(CodexActor(box), "third")
     assert shown(notify)[1] == "third"
+
+
+def test_a_deadlock_is_told_with_titles_as_in_ps(box):
+    notify = start(box)
+    deadlock(box, begin(ClaudeActor(box), "Hen"), begin(CodexActor(box), "Egg"))
+    circles = {"“Hen” waits for “Egg” waits for “Hen”", "“Egg” waits for “Hen” waits for “Egg”"}
+    assert {shown(notify)[1], shown(notify)[1]} == circles
+    listed = box.run("ps").stdout
+    assert all(each in listed for each in circles)

@@ -4,6 +4,7 @@ from harness.replay import failed_run, replay
 from harness.tui import viewing
 from shell.test_ps import blocked
 from shell.test_ps_team import SCRIPT
+from watch.scenes import begin, deadlock
 
 
 async def test_real_agents_that_have_ended_show_their_outcomes_and_a_failure_its_cause(box):
@@ -31,3 +32,10 @@ async def test_a_row_has_name_task_and_branch(box, claude):
     claude.launch(name="api", nameSource="user").turn(prompt="Fix the login").turn(prompt="yes")
     async with viewing() as viewer:
         await viewer.sees("api · Fix the login", "app (fix/login)")
+
+
+async def test_a_deadlock_is_shown_with_titles(box, claude, codex, monkeypatch):
+    monkeypatch.delenv("CCWATCH_NO_DAEMON")  # Only the daemon sees others' waits.
+    deadlock(box, begin(claude, "Hen"), begin(codex, "Egg"))
+    async with viewing((160, 24)) as viewer:
+        await viewer.sees("“Hen” waits for “Egg”")

@@ -7,7 +7,7 @@ from harness import ClaudeActor, CodexActor, until
 from harness.receiver import Receiver
 from harness.web import Site
 from playwright.sync_api import expect
-from watch.scenes import begin, finish
+from watch.scenes import begin, deadlock, finish
 
 KEY = "sk-ant-api03-" + "aB3dE6gH9" * 10
 
@@ -79,11 +79,7 @@ def test_a_message_is_quoted_once_it_is_delivered(box, both_say):
 
 def test_a_deadlock_is_named_until_it_ends(box, page, both_say):
     hen, egg = begin(ClaudeActor(box), "Hen"), begin(CodexActor(box), "Egg")
-    waiters = []
-    for agent, other in ((hen, egg), (egg, hen)):
-        cursor = box.arm(other.id, "--until", "turn_end")
-        agent.call("ccwatch wait")
-        waiters.append(box.start("wait", cursor, env=agent.env))
+    waiters = deadlock(box, hen, egg)
     both_say("Deadlock:", "“Hen” waits for “Egg” waits for “Hen”")
     both_say("Deadlock:", "“Egg” waits for “Hen” waits for “Egg”")
     expect(page.locator(f"#s-{hen.id} .asked")).to_have_text(

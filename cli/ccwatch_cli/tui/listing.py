@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from ccwatch_cli.tui.row import ListRow
+from ccwatch_cli.watch_text import with_circles_named
 from watchd.api.bookmarks import BookmarkInfo, BookmarkList
 from watchd.api.history import ListResult, ListSessions, Search
 from watchd.api.live import Ps
@@ -102,7 +103,8 @@ class SessionLister:
         """Whether anything has changed."""
         call = self._early_ps.pop() if self._early_ps else self.client.start(Ps())
         listed, known = await call.result(), list(self._team.values())
-        self.live = {each["session_id"]: ListRow.of_live(each) for each in listed["sessions"]}
+        live = with_circles_named(listed["sessions"])
+        self.live = {each["session_id"]: ListRow.of_live(each) for each in live}
         self.ended = {each["session_id"]: ListRow.of_live(each) for each in listed.get("ended", ())}
         return list(self._team.values()) != known
 

@@ -1,5 +1,6 @@
 """``ccwatch notify``."""
 
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -8,9 +9,11 @@ from ccwatch_cli.display import project_label, with_escapes_shown
 from ccwatch_cli.options import flag, project_option, provider_option
 from ccwatch_cli.output import plain, say_warnings
 from ccwatch_cli.waiting.tail import follow
+from ccwatch_cli.watch_text import named_circle
+from ccwatch_cli.wiring import call
 from watchd.api.events import TailEvent
-from watchd.api.live import Tail
-from watchd.errors import Unavailable
+from watchd.api.live import Ps, Tail
+from watchd.errors import Unavailable, WatchError
 from watchd.system.desktop import DesktopNotifier, NotifierError
 
 _NAME_CHARACTERS, _BODY_CHARACTERS = 60, 300
@@ -85,6 +88,9 @@ def _name_of(event: TailEvent) -> str:
 
 def _body_of(event: TailEvent) -> str:
     text = event["failure"]["message"] if "failure" in event else event.get("excerpt", "")
+    if event.get("reason") == "deadlock":
+        with suppress(WatchError):  # The ids will do.
+            text = named_circle(text, call(Ps())["sessions"])
     # On one line, two commands would look like one.
     shown = _shortened(" ⏎ ".join(with_escapes_shown(text).strip().splitlines()), _BODY_CHARACTERS)
     verb = "attach" if event["kind"] == "blocked" else "show"

@@ -12,6 +12,7 @@ from ccwatch_cli import output
 from ccwatch_cli.display import age_of, asked_lines, project_label, with_host
 from ccwatch_cli.live_text import branch_of, failure_of, headline_of
 from ccwatch_cli.options import hub_option, json_option, reveal_option
+from ccwatch_cli.watch_text import with_circles_named
 from ccwatch_cli.wiring import client
 from watchd.api.live import LiveSession, Ps, PsResult
 
@@ -66,7 +67,7 @@ def _log(look: Callable[[], PsResult], as_json: bool) -> None:
 
 
 def _text(listed: PsResult) -> str:
-    live, ended = listed["sessions"], listed.get("ended", [])
+    live, ended = with_circles_named(listed["sessions"]), listed.get("ended", [])
     header, *rows = output.clipped(output.table(_HEADER, [*map(_cells, (*live, *ended))]))
     blocks = ["\n".join(_lines(*each)) for each in zip(rows, (*live, *ended), strict=True)]
     lines = [header, *blocks[: len(live)]] if live else ["No session is live."]
