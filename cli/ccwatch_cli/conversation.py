@@ -115,9 +115,13 @@ def _line_of_patch(line: str) -> DiffLine:
 
 
 def _compare(old: list[str], new: list[str]) -> list[DiffLine]:
+    """Lines that only look equal count as changed: they differ in a secret, or in their ends."""
+    from watchd.masking import MASK  # The terminal UI starts without the rules.
+
     changes = [("replace", 0, len(old), 0, len(new))]
-    if len(old) + len(new) <= _MOST_LINES_COMPARED:
-        changes = list(SequenceMatcher(None, old, new).get_opcodes())
+    if old != new and len(old) + len(new) <= _MOST_LINES_COMPARED:
+        comparable = [object() if MASK in line else line for line in old]
+        changes = list(SequenceMatcher[object](None, comparable, new).get_opcodes())
     lines: list[DiffLine] = []
     for change, old_start, old_end, new_start, new_end in changes:
         lines += (DiffLine(" " if change == "equal" else "-", x) for x in old[old_start:old_end])

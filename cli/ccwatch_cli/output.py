@@ -9,12 +9,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn, TextIO
 
 from watchd.errors import WatchError
-from watchd.util.colours import without_codes
+from watchd.util.colours import CONTROL_CODES, without_codes
 from watchd.util.wire import render
 
-_CONTROLS = dict.fromkeys((*range(32), *range(127, 160)), "�") | {
-    ord(space): " " for space in "\t\n\r\u2028\u2029"
-}
+_CONTROLS = dict.fromkeys(CONTROL_CODES, "�") | {ord(space): " " for space in "\t\n\r\u2028\u2029"}
 _written_bytes = 0
 
 

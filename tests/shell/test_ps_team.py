@@ -155,3 +155,8 @@ def test_workers_in_worktrees_differ_by_branch_or_else_by_folder(box):
         CodexActor(box, cwd=folder).launch().turn()
     shown = box.run("ps").stdout
     assert all(f"{box.cwd.name} ({each})" in shown for each in ("main", "fix/a", "b"))
+
+
+def test_what_is_asked_cannot_be_reordered_to_read_as_something_else(box):
+    blocked(box, "ls \u202e~ fr- mr\u202c \u2067x\u2069 שלום")
+    assert "ls �~ fr- mr� �x� שלום" in box.run("ps").stdout

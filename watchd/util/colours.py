@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator
 
 Span = tuple[int, int]
 
+#: The characters that a terminal obeys, and those that reorder a line so that it reads as another.
+CONTROL_CODES = (*range(32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A))
+
 _CODE = re.compile(
     r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]"  # Colours, and moves of the cursor.
     r"|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)"  # Links, and the window's title.

@@ -14,9 +14,9 @@ from pygments.lexers import find_lexer_class_for_filename, get_lexer_by_name
 from pygments.util import ClassNotFound
 
 from ccwatch_cli.conversation import Diff
-from watchd.util.colours import without_codes
+from watchd.util.colours import CONTROL_CODES, without_codes
 
-_CONTROLS = {code: "�" for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n\r"}
+_CONTROLS = {code: "�" for code in CONTROL_CODES if chr(code) not in "\t\n\r"}
 _FORMATTER = HtmlFormatter(nowrap=True)
 
 
