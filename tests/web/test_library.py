@@ -66,6 +66,14 @@ def test_a_form_that_is_sent_twice_exports_once(box, recorded, page):
         page.reload()
 
 
+def test_a_double_click_on_export_makes_one_session(box, recorded, page):
+    page.goto(Site(box).link(f"/saved/{recorded}"))
+    fill_in_export(page)
+    page.get_by_role("button", name="Export", exact=True).dblclick()
+    expect(page.get_by_text("Exported to")).to_be_visible()
+    assert len(list(box.home.glob(".codex/sessions/**/*.jsonl"))) == 2
+
+
 def test_an_error_names_the_form_s_own_field_and_keeps_what_was_typed(box, recorded, page):
     site = Site(box)
     page.goto(site.link(f"/saved/{recorded}"))
