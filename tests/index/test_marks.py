@@ -72,6 +72,19 @@ def test_a_failed_result_is_marked(engine, claude, codex):
         assert marks(engine, agent.id, "is_error", tools=True) == [("No.", True)]
 
 
+def test_a_failure_with_no_text_marks_its_call_and_takes_no_sequence(engine, claude):
+    claude.prompt()
+    for command, is_error in (("true", False), ("false", True), ("sync", False)):
+        call = {"type": "tool_use", "id": "again", "name": "Bash", "input": {"command": command}}
+        claude.record("assistant", message={"content": [call]})
+        assert texts(engine, claude.id, tools=True)[-1].endswith(command)
+        engine.restart()
+        result = {"type": "tool_result", "tool_use_id": "again", "is_error": is_error}
+        claude.record("user", message={"role": "user", "content": [result]})
+
+    assert marks(engine, claude.id, "is_error", tools=True) == [("Bash\ncommand: false", True)]
+
+
 @pytest.mark.parametrize(
     ("output", "has_failed"),
     [

@@ -44,3 +44,8 @@ def doctored(box, provider):
     report = json.loads(box.run("doctor", "--json").stdout)
     about = (each for each in report["findings"] if each.get("provider") == provider)
     return {key: value for finding in about for key, value in finding.items()}
+
+
+def texts_with(engine, session_id, mark):
+    messages = engine.call("show", session=session_id, tools=True)["messages"]
+    return [each["text"] for each in messages if mark in each]

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 from harness.conditions import linux_only
-from providers.logs import Log, described, doctored, remembered, roles_matching
+from providers.logs import Log, described, doctored, remembered, roles_matching, texts_with
 from providers.reading import entries_of, gist, history, told
 from providers.samples import Sample, age
 
@@ -314,3 +314,25 @@ def test_damage_and_new_types_are_counted_and_stop_nothing(box, engine, copilot)
     assert facts["damaged_sessions"] == [copilot.id]
     assert facts["unknown_records"] == {"session.novelty": 1}
     assert roles_matching(engine, "walrus") == ["assistant"]
+
+
+def test_a_rewind_marks_the_turns_that_it_cut_off(engine, copilot):
+    copilot.answer("A1")
+    before = copilot.path.read_bytes()
+    copilot.prompt("Q2")
+    copilot.answer("A2")
+    assert texts_with(engine, copilot.id, "rewound") == []
+    copilot.path.write_bytes(before)
+    copilot.prompt("Q3")
+    copilot.answer("A3")
+    assert texts_with(engine, copilot.id, "rewound") == ["Q2", "A2"]
+
+
+def test_a_failed_call_is_marked(engine, copilot):
+    copilot.reply("Looking.", BASH, BASH | {"toolCallId": "c2"})
+    copilot.event(
+        "tool.execution_complete", toolCallId="c1", success=True, result={"content": "Ok"}
+    )
+    error = {"message": "No such file"}
+    copilot.event("tool.execution_complete", toolCallId="c2", success=False, error=error)
+    assert texts_with(engine, copilot.id, "is_error") == ["No such file"]

@@ -7,7 +7,7 @@ import time
 import uuid
 
 import pytest
-from providers.logs import Log, described, doctored, remembered, roles_matching
+from providers.logs import Log, described, doctored, remembered, roles_matching, texts_with
 from providers.reading import EVERYTHING, entries_of, events_after, gist, history, told
 from providers.recorded import RECORDINGS
 from providers.samples import Sample, age
@@ -276,3 +276,19 @@ def test_tail_leaves_out_an_end_that_had_held_before_it_began(box, gemini):
     gemini.append(gemini.user("Again"), gemini.model("Fresh."))
 
     assert tail.result()["excerpt"] == "Fresh."
+
+
+def test_a_rewind_marks_the_turns_from_its_prompt_on(engine, gemini):
+    second = gemini.user("Q2")
+    gemini.append(gemini.model("A1"), second, gemini.model("A2"))
+    gemini.append(gemini.user("Q3"), gemini.model("A3"))
+    assert texts_with(engine, gemini.id, "rewound") == []
+    gemini.append({"$rewindTo": second["id"]}, gemini.user("Q4"), gemini.model("A4"))
+    assert texts_with(engine, gemini.id, "rewound") == ["Q2", "A2", "Q3", "A3"]
+
+
+def test_a_failed_call_is_marked(engine, gemini):
+    refusal = [{"functionResponse": {"id": "c2", "response": {"error": "No such file"}}}]
+    failed = SHELL | {"id": "c2", "status": "error", "result": refusal}
+    gemini.append(gemini.model("", toolCalls=[RAN, failed]))
+    assert texts_with(engine, gemini.id, "is_error") == ["No such file"]

@@ -5,6 +5,7 @@ import time
 
 import pytest
 from harness.opencode import OpenCodeStore
+from providers.logs import texts_with
 from providers.reading import EVERYTHING, events_after, history, told
 from providers.samples import Sample
 
@@ -218,3 +219,30 @@ def test_damage_is_counted_and_stops_nothing_else(box, engine):
         engine.look(engine.arm(damaged.id, until=["turn_end"], since="start"))["gap_reason"]
         == "corrupt"
     )
+
+
+def test_an_undo_marks_the_turns_that_it_deleted(engine, store):
+    session, table = store.session(), "message" if store.version == 1 else "session_message"
+    session.turn("Q1", "A1")
+    [(last,)] = store.db.execute(f"SELECT max(id) FROM {table}")
+    session.turn("Q2", "A2")
+    assert texts_with(engine, session.id, "rewound") == []
+    store.db.execute(f"DELETE FROM {table} WHERE id > ?", (last,))
+    session.turn("Q3", "A3")
+    assert texts_with(engine, session.id, "rewound") == ["Q2", "A2"]
+
+    store.db.execute(f"DELETE FROM {'session' if store.version == 1 else 'session_v2'}")
+    store.commit()
+    assert not {"Q1", "Q3"} & set(texts_with(engine, session.id, "rewound"))
+
+
+def test_a_failed_call_and_a_failed_command_are_marked(engine, store):
+    session = store.session()
+    session.prompt()
+    calls = (
+        session.call("true", "Fine", metadata={"exit": 0}),
+        session.call("make", "No rule", metadata={"exit": 2}),
+        session.call("rm a", status="error", error=REJECTED),
+    )
+    session.begin_reply("Looking", *calls)(finish="tool-calls")
+    assert texts_with(engine, session.id, "is_error") == ["No rule", REJECTED]

@@ -7,7 +7,7 @@ import time
 import uuid
 
 import pytest
-from providers.logs import Log, described, doctored, remembered, roles_matching
+from providers.logs import Log, described, doctored, remembered, roles_matching, texts_with
 from providers.reading import entries_of, gist, history, reader_of, steps_of, told
 from providers.samples import Sample, age
 
@@ -254,3 +254,34 @@ def test_damage_is_counted_and_stops_nothing(box, engine, pi):
 
     assert doctored(box, "pi")["damaged_sessions"] == [broken.id]
     assert roles_matching(engine, "walrus") == ["assistant"]
+
+
+@pytest.mark.parametrize("sums_up", [False, True])
+def test_a_branch_that_is_left_is_rewound(box, engine, sums_up):
+    pi = Session(box)
+
+    def say(key, parent, role, **fields):
+        message = {"role": role, "content": key, **fields}
+        pi.append(pi.stamped(type="message", id=key, parentId=parent, message=message))
+
+    def turn(number, parent):
+        say(f"Q{number}", parent, "user")
+        say(f"A{number}", f"Q{number}", "assistant", stopReason="stop")
+
+    turn(1, None)
+    turn(2, "A1")
+    assert texts_with(engine, pi.id, "rewound") == []
+    if sums_up:
+        pi.append(pi.stamped(type="branch_summary", id="S", parentId="A1", summary="Tried Q2."))
+    turn(3, "S" if sums_up else "A1")
+    assert texts_with(engine, pi.id, "rewound") == ["Q2", "A2"]
+
+
+def test_a_failed_call_and_a_failed_command_of_the_users_are_marked(engine, pi):
+    pi.run_tool()
+    pi.reply("Again.", "toolUse", BASH | {"id": "c2"})
+    pi.message("toolResult", "No such file", toolCallId="c2", isError=True)
+    pi.reply("Done.")
+    pi.message("bashExecution", None, command="true", output="Fine", exitCode=0)
+    pi.message("bashExecution", None, command="false", output="", exitCode=1)
+    assert texts_with(engine, pi.id, "is_error") == ["No such file", "bash\ncommand: false"]

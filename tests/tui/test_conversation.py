@@ -152,3 +152,11 @@ async def test_a_rewrite_keeps_the_place_and_what_was_lost(claude):
         await viewer.sees("All anew.", "62 / 62")
         claude.turn("And more.")
         await viewer.sees("And more.", "64 / 64")
+
+
+async def test_a_call_that_failed_with_no_text_is_marked(claude):
+    claude.prompt()
+    result = {"type": "tool_result", "tool_use_id": claude.call("false"), "is_error": True}
+    claude.record("user", message={"role": "user", "content": [result]})
+    async with reading(claude.id, "t") as viewer:
+        await viewer.sees("Bash  ✗ failed")

@@ -201,3 +201,11 @@ def test_a_reload_and_a_growing_session_keep_the_place(site, warm_box, page):
 
     page.get_by_role("link", name="End", exact=True).click()
     expect(page.get_by_text("Answer 60.")).to_be_in_viewport()
+
+
+def test_a_call_that_failed_with_no_text_is_marked(site, warm_box, page):
+    (claude := ClaudeActor(warm_box)).prompt()
+    result = {"type": "tool_result", "tool_use_id": claude.call("false"), "is_error": True}
+    claude.record("user", message={"role": "user", "content": [result]})
+    page.goto(site.link(f"/sessions/{claude.id}"))
+    expect(page.locator("details.tools summary")).to_contain_text("1 failed")

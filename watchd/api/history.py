@@ -145,7 +145,7 @@ class MessageInfo(MessageHeading):
     is_call: NotRequired[bool]
     #: The same on a call and its result. Tool text that answers no call has none.
     call_id: NotRequired[str]
-    #: On a result: the call failed or was denied.
+    #: The call failed or was denied. It is on the result, or on the call if that has no text.
     is_error: NotRequired[bool]
     #: On a call of an editing tool, unless the message is ``truncated`` or the result bounded.
     edits: NotRequired[list[EditInfo]]

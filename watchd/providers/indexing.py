@@ -16,6 +16,8 @@ class Indexing(ProviderPart[ProviderT_co]):
 
     #: Its messages' ids are made from their text, so an edit changes them.
     has_ids_from_text: ClassVar[bool] = False
+    #: The agent deletes the turns that it takes back, and nothing else of a session.
+    deletes_rewound_turns: ClassVar[bool] = False
     #: Globs for the notes that the agent loads into every session, such as AGENTS.md.
     memory_in_root: ClassVar[tuple[str, ...]] = ()
     memory_in_directory: ClassVar[tuple[str, ...]] = ()

@@ -73,7 +73,8 @@ class Layout(NamedTuple):
         palette = self.palette
         if message.get("is_call"):
             label = Text.assemble(
-                (plain(message["text"].partition("\n")[0]), f"bold {palette.tags[2]}")
+                (plain(message["text"].partition("\n")[0]), f"bold {palette.tags[2]}"),
+                ("  ✗ failed" if message.get("is_error") else "", f"bold {palette.red}"),
             )
         elif message.get("is_error"):
             label = Text.assemble(("✗ failed", f"bold {palette.red}"))

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from watchd.index.ingest.matching import Drafts
+from watchd.index.storage.entries import identity_of_call
 from watchd.index.storage.notes import End, Notes
 from watchd.index.storage.schema import Document, Row
-from watchd.model import Delegation, Details, Outcome, Prompt, Rewind, TurnEnd, clip
+from watchd.model import Delegation, Details, Outcome, Prompt, Rewind, ToolResult, TurnEnd, clip
 from watchd.providers.reading import Located
 from watchd.providers.turns import Evidence, Turns
 from watchd.tail.records import scrub
@@ -43,6 +44,8 @@ class NoteTaker:
                 elif type(entry) is TurnEnd:
                     if (end := self._end_of(entry)) and end not in self._notes.ends[-1:]:
                         self._notes.ends.append(end)
+                elif isinstance(entry, ToolResult) and entry.is_error:
+                    self._notes.silent_failures.append((identity_of_call(entry), self._order))
                 elif type(entry) is Delegation:
                     self._notes.subagents[entry.call_id] = entry.session_id
                 elif type(entry) is Rewind and self.from_start:

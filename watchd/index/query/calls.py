@@ -1,5 +1,6 @@
 """What a session's tool calls have beyond their text: results, edits and subagents."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from watchd.api.history import EditInfo, SubagentLink
@@ -22,6 +23,23 @@ def calls_of_results(snapshot: IndexSnapshot, document: Document) -> dict[int, i
         elif identity in latest:
             calls[key] = latest[identity]
     return calls
+
+
+def silently_failed(snapshot: IndexSnapshot, document: Document, notes: Notes) -> set[int]:
+    """The keys of the calls whose failed results have no text, and so no rows."""
+    if not notes.silent_failures:
+        return set()
+    columns, where = f"{ORDER}, key, identity", f"is_call AND {BETWEEN}"
+    calls = defaultdict(list)
+    for order, key, identity in sorted(
+        snapshot.db.select(columns, Table.TOOLS, where, *document.keys(1))
+    ):
+        calls[identity].append((order, key))
+    earlier = (
+        [key for order, key in calls[identity] if order <= after]
+        for identity, after in notes.silent_failures
+    )
+    return {keys[-1] for keys in earlier if keys}
 
 
 def present_edits(snippets: Snippets, edits: Sequence[Edit], call_text: str) -> Iterator[EditInfo]:

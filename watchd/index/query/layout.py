@@ -1,7 +1,7 @@
 """The order in which a session is read, with the ends of the turns that did not complete."""
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, cast
 
 from watchd.api.history import MessageInfo
@@ -27,11 +27,12 @@ class Layout:
         notes: Notes,
         first_key: int = 0,
         calls: Mapping[int, int] = {},
+        failed_calls: Container[int] = (),
     ) -> None:
         """``orders`` has each row's order and key, and ``calls`` the key of each result's call."""
         #: The key of each end.
         self.ends: dict[int, End] = dict(enumerate(notes.ends, first_key + _BEFORE_ENDS + 1))
-        self.calls = calls
+        self.calls, self._failed_calls = calls, failed_calls
         placed = sorted(orders + [(end.after, key) for key, end in self.ends.items()])
         self._rewound: set[int] = set()
         for before, last in notes.rewound:
@@ -49,6 +50,8 @@ class Layout:
     def mark(self, message: MessageInfo, key: int) -> MessageInfo:
         if end := self.ends.get(key):
             message["outcome"] = cast(Any, end.outcome.value)
+        if key in self._failed_calls:
+            message["is_error"] = True
         if key in self._rewound:
             message["rewound"] = True
         return message

@@ -1,5 +1,6 @@
 """Sessions and their messages, a page at a time."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,14 +8,14 @@ from typing import NamedTuple
 from watchd.api.history import ListResult, ListSessions, MessageInfo, MessagePage, Show, ShowResult
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound
-from watchd.index.query.calls import Subagents, calls_of_results, present_edits
+from watchd.index.query.calls import Subagents, calls_of_results, present_edits, silently_failed
 from watchd.index.query.filters import Filters
 from watchd.index.query.layout import Layout
 from watchd.index.query.lookup import latest_first
 from watchd.index.query.results import Presenter, Snippets
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.notes import End, Notes
-from watchd.index.storage.schema import BETWEEN, LAST_SEQUENCE, Document, Row, Table
+from watchd.index.storage.schema import BETWEEN, LAST_SEQUENCE, Document, Role, Row, Table
 from watchd.model import Outcome, ToolCall, ToolResult
 from watchd.providers.diffs import Edit
 from watchd.util.paging import byte_limit, fit_to_bytes, list_bytes, next_offset
@@ -92,7 +93,7 @@ def _sequence_at(snapshot: IndexSnapshot, document: Document, at: float) -> int:
 
 
 def _notes_as_of_now(presenter: Presenter, document: Document, session: SessionRef) -> Notes:
-    """Only evidence from outside the transcript shows that an open turn is over."""
+    """With what no record says: that an open turn is over, and which turns were deleted."""
     notes, end = Notes.unpack(document.notes), None
     if notes.is_open and not document.is_present:
         end = notes.proposed
@@ -102,7 +103,24 @@ def _notes_as_of_now(presenter: Presenter, document: Document, session: SessionR
             if inferred and inferred.outcome is not Outcome.COMPLETED:
                 end = notes.proposed or End(document.next_sequence, inferred.at, inferred.outcome)
     notes.ends += [end] if end else []
+    if document.is_present and session.provider.indexing.deletes_rewound_turns:
+        notes.rewound += _deleted_turns(presenter.snapshot, document)
     return notes
+
+
+def _deleted_turns(snapshot: IndexSnapshot, document: Document) -> Iterator[tuple[float, float]]:
+    """Each stretch from a prompt that the agent has deleted up to the next prose that it has."""
+    span, start = document.keys(1), None
+    kept = {row.key: row.role for row in snapshot.db.prose(f"kept AND {BETWEEN}", *span)}
+    for order, key in sorted(snapshot.orders(Table.PROSE, *span)) if kept else ():
+        just_before = math.nextafter(order, -math.inf)
+        if start is None and kept.get(key) == Role.USER:
+            start = just_before
+        elif start is not None and key not in kept:
+            yield start, just_before
+            start = None
+    if start is not None:
+        yield start, math.inf
 
 
 def _layout_of(snapshot: IndexSnapshot, document: Document, notes: Notes, request: Show) -> Layout:
@@ -113,7 +131,8 @@ def _layout_of(snapshot: IndexSnapshot, document: Document, notes: Notes, reques
     elif around is not None:  # What a search found is shown, even if it is a tool's text.
         tools = snapshot.orders(Table.TOOLS, *document.keys(around, around))
     calls = calls_of_results(snapshot, document) if tools else {}
-    return Layout(orders + tools, notes, document.key(0), calls)
+    failed = silently_failed(snapshot, document, notes) if tools else set()
+    return Layout(orders + tools, notes, document.key(0), calls, failed)
 
 
 def select_keys(layout: Layout, around: int | None, request: Show) -> list[int]:

@@ -31,6 +31,8 @@ class Notes(Struct, omit_defaults=True):
     proposed: End | None = None
     #: For each stretch that was taken back, the orders of the row before it and of its last.
     rewound: list[tuple[float, float]] = []
+    #: For each failed result with no text, its call's identity and the order of the row before it.
+    silent_failures: list[tuple[int, float]] = []
     #: The id of each call that started a subagent, and that of the subagent's session.
     subagents: dict[str, str] = {}
     #: For a subagent, the id of the call that started it.

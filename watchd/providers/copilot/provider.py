@@ -164,6 +164,7 @@ class Copilot(file_provider.FileProvider):
 
 
 class _CopilotIndexing(file_provider.FileIndexing):
+    deletes_rewound_turns = True
     memory_in_root = "copilot-instructions.md", "instructions/*.md", "instructions/*/*.md"
     memory_in_directory = "AGENTS.md", *(f".github/{each}" for each in memory_in_root)
 

@@ -209,6 +209,8 @@ class OpenCode(Provider):
 
 
 class _OpenCodeIndexing(Indexing[OpenCode]):
+    deletes_rewound_turns = True
+
     def text_readers(self, session_id: str) -> Iterator[Reader]:
         source = RowSource(
             session_id, partial(self.provider.database_of, session_id), with_asides=True

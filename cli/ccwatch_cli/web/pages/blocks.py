@@ -37,7 +37,7 @@ class Step:
 
     @property
     def has_failed(self) -> bool:
-        return any(each.is_error for each in self.results)
+        return any(each.is_error for each in (self.entry, *self.results) if each)
 
 
 class Block(NamedTuple):
