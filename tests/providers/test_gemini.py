@@ -292,3 +292,20 @@ def test_a_failed_call_is_marked(engine, gemini):
     failed = SHELL | {"id": "c2", "status": "error", "result": refusal}
     gemini.append(gemini.model("", toolCalls=[RAN, failed]))
     assert texts_with(engine, gemini.id, "is_error") == ["No such file"]
+
+
+@pytest.mark.parametrize(
+    ("output", "has_failed"),
+    [
+        ("Output: (empty)\nExit Code: 1\nProcess Group PGID: 25", True),
+        ("Output: ok\nProcess Group PGID: 35", False),
+        ("Output: a log\nExit Code: 1\nmore\nProcess Group PGID: 35", False),
+        ("Output: a\nExit Code: 0\nSignal: (none)\nProcess Group PGID: 35", False),
+        ("Output: a\nExit Code: (none)\nSignal: 9\nProcess Group PGID: 35", True),
+    ],
+)
+def test_a_command_that_exits_with_an_error_is_marked(engine, gemini, output, has_failed):
+    text = f"<untrusted_context>\n{output}\n</untrusted_context>"
+    result = [{"functionResponse": {"id": "c1", "response": {"output": text}}}]
+    gemini.append(gemini.model("", toolCalls=[RAN | {"result": result}]))
+    assert texts_with(engine, gemini.id, "is_error") == [text] * has_failed

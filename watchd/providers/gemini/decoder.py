@@ -6,6 +6,8 @@ written, and a removal matters only as a sign that a request has failed.
 
 import re
 
+from msgspec.structs import replace
+
 from watchd.model import (
     SLOW_NEXT_TURN_SECONDS,
     Compaction,
@@ -32,6 +34,11 @@ _HOLD_SECONDS = 0.5  # A step's calls, or an error's notice, follow within milli
 _STATUS = re.compile(r'"code\\*": ?([45][0-9]{2})\b')
 _QUESTIONS = ("ask_user", "exit_plan_mode")
 _DENIED = re.compile(r"Tool execution (for .* )?(denied by policy|requires user confirmation)")
+# A command that exits with an error is a call that has succeeded, and only its last lines tell.
+_COMMAND_FAILED = re.compile(
+    r"\n(Exit Code|Signal): -?[1-9]\d*\n(Signal: .*\n)?(Background PIDs: .*\n)?"
+    r"Process Group PGID: \S+(\n</untrusted_context>)?\s*\Z"
+)
 _HOOK_REFUSAL = "Agent execution blocked: "
 _UNEXPLAINED = "The request failed or was cancelled, and Gemini CLI did not record why."
 
@@ -239,7 +246,8 @@ class GeminiDecoder(ObjectDecoder):
         """Each is written twice: in its call, and as the model's next input."""
         if self._is_first("result", result.id):
             report = self.turns.result if joins else self.turns.note
-            report(result)
+            failed = result.is_error or bool(_COMMAND_FAILED.search(result.text))
+            report(replace(result, is_error=failed))
 
     def _decode_notice(self, kind: str, text: str, at: float | None) -> None:
         if (turn := self.turns.current) is None:
