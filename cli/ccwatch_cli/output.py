@@ -104,6 +104,11 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
+def fits(line: str) -> bool:
+    """Whether ``clipped`` would leave it whole."""
+    return clipped([line]) == [line]
+
+
 def clipped(lines: list[str]) -> list[str]:
     """Cut to the width of the terminal, if they go to one."""
     if not sys.stdout.isatty():

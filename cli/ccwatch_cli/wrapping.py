@@ -53,4 +53,4 @@ def shortened(line: str, width: int) -> str:
         kept = kept[:-1]
     if line[len(kept)] != " " and kept[-1:].isascii():
         kept = kept.rpartition(" ")[0] or kept
-    return f"{kept.rstrip()}…"
+    return f"{kept.rstrip().removesuffix('…')}…"

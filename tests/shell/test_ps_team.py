@@ -160,3 +160,13 @@ def test_workers_in_worktrees_differ_by_branch_or_else_by_folder(box):
 def test_what_is_asked_cannot_be_reordered_to_read_as_something_else(box):
     blocked(box, "ls \u202e~ fr- mr\u202c \u2067x\u2069 שלום")
     assert "ls �~ fr- mr� �x� שלום" in box.run("ps").stdout
+
+
+def test_a_narrow_terminal_still_has_the_branch_and_the_answer(box, claude):
+    (box.cwd / ".git").mkdir()
+    (box.cwd / ".git" / "HEAD").write_text("ref: refs/heads/fix/login\n")
+    claude.launch().turn("It is fixed.", "Fix the login, which fails for every second user")
+    for columns, line_count in ((80, 3), (140, 2)):
+        _, shown = box.on_a_terminal("ps", env={"COLUMNS": str(columns)})
+        assert shown.rstrip().endswith("  app (fix/login)  It is fixed.")
+        assert len(shown.splitlines()) == line_count

@@ -19,6 +19,8 @@ from watchd.api.live import LiveSession, Ps, PsResult
 _REDRAW_SECONDS = 1.0
 _HEADER = ("SESSION", "AGENT", "STATE", "FOR", "TITLE", "PROJECT", "LAST")
 _TITLE_CHARACTERS = 32
+#: With less room than this after its heading, a row's last message would say nothing.
+_LEAST_OF_LAST = 16
 _BELOW = "  │ "
 
 
@@ -68,22 +70,33 @@ def _log(look: Callable[[], PsResult], as_json: bool) -> None:
 
 def _text(listed: PsResult) -> str:
     live, ended = with_circles_named(listed["sessions"]), listed.get("ended", [])
-    header, *rows = output.clipped(output.table(_HEADER, [*map(_cells, (*live, *ended))]))
+    header, *rows = _table([*map(_cells, (*live, *ended))])
     blocks = ["\n".join(_lines(*each)) for each in zip(rows, (*live, *ended), strict=True)]
-    lines = [header, *blocks[: len(live)]] if live else ["No session is live."]
+    lines = [*header, *blocks[: len(live)]] if live else ["No session is live."]
     if ended:
-        lines += ["", "Ended lately:", *([] if live else [header]), *blocks[len(live) :]]
+        lines += ["", "Ended lately:", *([] if live else header), *blocks[len(live) :]]
     if more := listed.get("ended_left_out"):
         lines.append(f"{more} more ended. `ccwatch list` has them.")
     return "\n".join([*lines, *map(output.plain, listed.get("warnings", ()))])
 
 
-def _lines(row: str, session: LiveSession) -> list[str]:
+def _table(cells: list[tuple[object, ...]]) -> list[list[str]]:
+    """The header's lines, and each row's. On a narrow terminal a row has two."""
+    lines = output.table(_HEADER, cells)
+    if output.fits(lines[0] + " " * _LEAST_OF_LAST):
+        return [[line] for line in output.clipped(lines)]
+    header, *firsts = output.table(_HEADER[:-2], [each[:-2] for each in cells])
+    seconds = ("  ".join(output.plain(x) for x in each[-2:] if x) for each in cells)
+    rows = ([a, f"  {b}"] if b else [a] for a, b in zip(firsts, seconds, strict=True))
+    return [*map(output.clipped, ([header], *rows))]
+
+
+def _lines(row: list[str], session: LiveSession) -> list[str]:
     """What is asked, or why a turn failed, stands whole below the row."""
     is_emphasised = session["state"] == "blocked" and sys.stdout.isatty()
     detail = session.get("excerpt") or failure_of(session)
     below = asked_lines(detail, _BELOW) if detail else []
-    return [_emphasised(row) if is_emphasised else row, *below]
+    return [_emphasised(row[0]) if is_emphasised else row[0], *row[1:], *below]
 
 
 def _emphasised(line: str) -> str:
