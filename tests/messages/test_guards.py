@@ -88,6 +88,10 @@ def test_a_refused_text_is_kept_from_its_receiver_and_from_nobody_else(box):
     assert f"I sent this: {PLACEHOLDER}. It was refused." in seen(receiver.actor.env)[0]
     assert all("zebrafish" in each for env in ({}, sender.env) for each in seen(env)[:2])
     assert f"Send this: {PLACEHOLDER}" in seen(receiver.actor.env)[2]
+    sender.prompt()
+    sender.fail(f"API Error: cannot take {text}")
+    assert not any("zebrafish" in each for each in seen(receiver.actor.env))
+    assert f"cannot take {PLACEHOLDER}" in seen(receiver.actor.env)[3]
     other.turn(text)  # A third session's words are left whole, in `ps` too.
     assert "zebrafish" in box.run("show", other.id, env=receiver.actor.env).stdout
     assert box.json("inbox", "--json")["messages"] == []

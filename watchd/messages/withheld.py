@@ -25,6 +25,8 @@ _PROSE = frozenset(
     command description excerpt last_message new old patch prompt snippet summary task text title
     """.split()
 )
+#: A failure is in its agent's words. Elsewhere a `message` is ccwatch's own advice.
+_PROSE_OF_FAILURE = _PROSE | {"message"}
 #: The reasons of the events that carry a question or its answer, which have their own checks.
 _CONSENTED = "message", "answered"
 #: A result may cut a text anywhere, so any run of this many of its words counts as part of it.
@@ -86,10 +88,11 @@ def hide(value: Any, messages: Sequence[StoredMessage], *, applies: bool = True)
         applies = any(_may_quote(about, message) for message in messages)
     # A third session's tool may have read the sender's transcript, and its output is no answer.
     applies = applies or value.get("role") == "tool"
+    prose = _PROSE_OF_FAILURE if "kind" in value else _PROSE
     hidden = {
         key: (
             _without(each, (message.text for message in messages))
-            if applies and key in _PROSE and isinstance(each, str)
+            if applies and key in prose and isinstance(each, str)
             else hide(each, messages, applies=applies)
         )
         for key, each in value.items()
