@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from fuzz.effort import fuzz
 from fuzz.values import mutated, spliced
 from hypothesis import given
@@ -12,6 +13,7 @@ from watchd.providers import diffs
 from watchd.providers.claude.jobs import ClaudeJobs
 from watchd.providers.codex import calls
 from watchd.providers.kit.branches import RecordTree
+from watchd.providers.kit.file_provider import parse_commented_json
 from watchd.providers.kit.programs import Command
 from watchd.providers.peer_message import PeerMessage, message_id_in
 from watchd.providers.turns import Turns
@@ -116,3 +118,29 @@ def test_records_that_name_any_parent_take_back_only_earlier_prompts(records):
         if rewind := tree.note_prompt(own, parent, is_first=kind == 2):
             assert {first for first, _ in rewind.turns} <= prompts
         prompts.add(own)
+
+
+@pytest.mark.parametrize(
+    ("start", "piece"),
+    [
+        *(
+            ("", piece)
+            for piece in ("*** Begin Patch\n", "/* ", '<teammate-message teammate_id="">')
+        ),
+        *((quote, f"\\{quote}") for quote in "\"'`"),
+        ("*** Begin Patch", "\n"),
+        ("<task-notification>", "<task-id>"),
+        ("<", " "),
+        ("-", "c"),
+    ],
+)
+def test_a_long_text_that_is_never_closed_stops_no_parser(start, piece):
+    """A search from each piece to the end would take far longer than a test may."""
+    text, jobs = f"{start}{piece * (1_000_000 // len(piece))}1", ClaudeJobs(Turns())
+    jobs.note_notifications(text)
+    jobs.teammates.note_messages(text)
+    assert not (list(diffs.patches_in(text)) or calls.tools_in(text))
+    assert text in PeerMessage(OWN_ID, "", text).framed_for_envelope
+    assert Command.of(["sh", text, "script"]).is_shell
+    with pytest.raises(ValueError):
+        parse_commented_json(text)

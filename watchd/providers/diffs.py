@@ -13,7 +13,7 @@ _NEW_KEYS = ("new_string", "newString", "new_str", "newText", "ReplacementConten
 _WHOLE_KEYS = ("content", "contents", "file_text", "new_source", "CodeContent")
 _LIST_KEYS = ("edits", "ReplacementChunks")
 _PATCH_KEYS = ("patchText", "patch", "input", "command", "cmd")
-_PATCH = re.compile(r"(?ms)^\*\*\* Begin Patch\s*$(.*?)^\*\*\* End Patch")
+_PATCH_START = re.compile(r"(?m)^\*\*\* Begin Patch[^\S\n]*+$")
 _PATCHED_FILE = re.compile(r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)$")
 _PATCH_NOTE = re.compile(r"(?m)^\*\*\* ")
 
@@ -52,8 +52,9 @@ def edits_in(call: ToolCall) -> list[Edit]:
 
 def patches_in(text: str) -> Iterator[Patch]:
     """A note such as `*** Move to: …` becomes the heading of a hunk."""
-    if found := _PATCH.search(text):
-        _, *parts = _PATCHED_FILE.split(found[1])
+    start = _PATCH_START.search(text)
+    if start and (end := text.find("\n*** End Patch", start.end())) >= 0:
+        _, *parts = _PATCHED_FILE.split(text[start.end() : end])
         for path, lines in zip(parts[::2], parts[1::2], strict=True):
             yield Patch(path.strip(), _PATCH_NOTE.sub("@@ ", lines.strip("\n")))
 

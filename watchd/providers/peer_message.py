@@ -9,7 +9,9 @@ _OPENING = re.compile(r"\[ccwatch message (msg_[0-9a-f]{12})\] ")
 _NOT_IN_A_NAME = re.compile(r"[^\w .,:@/()-]+")
 _NAME_CHARACTERS = 120
 #: An agent may put the text inside tags of its own, which the text must not be able to close.
-_ENVELOPE_TAG = re.compile(r"<(?=\s*/?\s*(?:cross-session-message|system-reminder))", re.IGNORECASE)
+_ENVELOPE_TAG = re.compile(
+    r"<(?=\s*+/?\s*+(?:cross-session-message|system-reminder))", re.IGNORECASE
+)
 
 
 class PeerMessage(NamedTuple):

@@ -307,5 +307,5 @@ def output_in(text: str) -> str | None:
 
 
 def tag_text(text: str, tag: str) -> str:
-    found = re.search(f"<{tag}>(.*?)</{tag}>", text, re.DOTALL)
-    return found[1].strip() if found else ""
+    inside, end, _ = text.partition(f"<{tag}>")[2].partition(f"</{tag}>")
+    return inside.strip() if end else ""

@@ -1,6 +1,7 @@
 """Which teammates have a task, by what their lead's transcript says."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from watchd.model import Job, JobKind, parse_time
@@ -11,9 +12,7 @@ from watchd.tail.records import embedded_json
 
 #: What precedes a teammate's name in the id of its job.
 JOB_PREFIX = "teammate:"
-_MESSAGE = re.compile(
-    r'<teammate-message teammate_id="([^"]*)"[^>]*>(.*?)</teammate-message>', re.DOTALL
-)
+_OPENING, _CLOSING = '<teammate-message teammate_id="', "</teammate-message>"
 _SHUT_DOWN = re.compile(r"(\S+) has shut down")
 
 
@@ -55,13 +54,13 @@ class Teammates:
             self._stop(text_of(dig(given, "task_id")).partition("@")[0], outcome.command)
 
     def cause_of(self, text: str) -> Job:
-        senders = (JOB_PREFIX + sender for sender, _ in _MESSAGE.findall(text))
+        senders = (JOB_PREFIX + sender for sender, _ in _messages_in(text))
         jobs = filter(None, map(self._turns.jobs.get, senders))
         return max(jobs, key=lambda job: job.at or 0, default=Job(JobKind.TEAMMATE, None))
 
     def note_messages(self, text: str) -> None:
         self.may_exist = True
-        for sender, body in _MESSAGE.findall(text):
+        for sender, body in _messages_in(text):
             message = embedded_json(body.strip())
             match dig(message, "type"):
                 case "idle_notification":
@@ -99,3 +98,12 @@ class Teammates:
         named = named or [name for name, each in known if each.description == description]
         if len(named) == 1:
             self._turns.drop_job(JOB_PREFIX + named[0])
+
+
+def _messages_in(text: str) -> Iterator[tuple[str, str]]:
+    """Each one's sender and body."""
+    for part in text.split(_CLOSING)[:-1]:
+        sender, _, rest = part.partition(_OPENING)[2].partition('"')
+        _, is_whole, body = rest.partition(">")
+        if is_whole:
+            yield sender, body

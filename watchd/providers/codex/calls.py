@@ -11,7 +11,8 @@ from watchd.tail.records import embedded_json, scrub
 from watchd.util.call_text import call_text
 
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`"""
-_STRINGS = re.compile(_STRING, re.DOTALL)
+# Or each escaped quote of a string that never ends would start a search to the end of the script.
+_STRINGS = re.compile(rf"(?<!\\)(?:{_STRING})", re.DOTALL)
 _COMMAND = re.compile(rf"""\bcmd["']?\s*:\s*({_STRING})\s*[,}}]""", re.DOTALL)
 _ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)", re.DOTALL)
 _BRANCH = re.compile(r"\b(?:if|for|while|switch|try|catch|function|return|exit)\b|=>|&&|\?|\|\||/")

@@ -30,7 +30,7 @@ from watchd.tail.records import embedded_json, records_in, scrub
 from watchd.util.wire import Json
 
 _SNIFF_BYTES = 4 << 20
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r'//[^\n]*|/\*.*?\*/|((?<!\\)"(?:[^"\\]|\\.)*+"|/\*.*)', re.DOTALL)
 _SIDE_FILE_BYTES = 16 << 20
 _BLOCK_BYTES = 256 << 10
 

@@ -70,7 +70,7 @@ class Command(NamedTuple):
             at = next((i for i, word in enumerate(arguments) if not word.startswith("-")), None)
             if at is None:
                 return cls("" if is_shell else name, (), is_shell)
-            if is_shell and any(re.fullmatch("-[a-z]*c[a-z]*", x) for x in arguments[:at]):
+            if is_shell and any(re.fullmatch("-[abd-z]*c[a-z]*", x) for x in arguments[:at]):
                 return cls("", [*_split(arguments[at]), *arguments[at + 1 :]], is_shell)
             path, arguments = arguments[at], arguments[at + 1 :]
         path = "/" + _EXTENSION.sub("", path.strip())
