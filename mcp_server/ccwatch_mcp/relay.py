@@ -25,6 +25,7 @@ _REPEATED_HANDSHAKE = "ccwatch-handshake"
 _PARENT_POLL_SECONDS = 1.0
 _DRAIN_SECONDS = 30.0
 _RETRY_DAEMON_SECONDS = 60.0
+_NEED_DAEMON = "request_wake", "ask_session"
 _PARSE_ERROR, _INVALID_REQUEST = -32700, -32600
 _END_BYTES = 4096  # As much of each end of an overlong line as is looked at.
 
@@ -219,8 +220,8 @@ class Relay:
         elif method == "notifications/cancelled":
             self._unanswered.pop(key := json.dumps(params.get("requestId")), None)
             self._to_agent(self._batches.settle(key, b""))
-        elif params.get("name") == "request_wake" and self._server and not self._server.to_daemon:
-            self._disconnect()  # Only a daemon can carry a wake, and there may be one by now.
+        elif params.get("name") in _NEED_DAEMON and self._server and not self._server.to_daemon:
+            self._disconnect()  # There may be a daemon by now.
         if method and "id" in message:
             self._unanswered[_key(message)] = message
         if self._server:

@@ -64,14 +64,18 @@ def test_a_relay_that_had_to_do_without_the_daemon_returns_to_it(own_box, box, c
     block(box, mcp, channel)
 
 
-def test_asking_for_a_wake_tries_the_daemon_again_at_once(own_box, box, channel):
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [("request_wake", {"cancel": True}), ("ask_session", {"session_id": "nobody", "text": "x"})],
+)
+def test_a_wake_or_a_message_tries_the_daemon_again_at_once(own_box, box, channel, tool, arguments):
     with forbidden([own_box.home]):
         mcp = McpClient(own_box, preexec_fn=obey_permissions)
         assert mcp.call(SEND, channel=channel, body="x")["error"] == "read_only"
     McpClient(box)
     own_box.state.symlink_to(box.state)
 
-    mcp.call("request_wake", cancel=True)
+    mcp.call(tool, **arguments)
     block(box, mcp, channel)
 
 

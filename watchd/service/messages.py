@@ -98,7 +98,8 @@ class Messages:
         if not self._supervision.is_daemon:
             raise Unavailable(
                 "A message needs the daemon, which cannot be reached from here. Nothing was sent. "
-                "From a sandboxed shell, call the MCP tool ask_session."
+                "From a sandboxed shell, call the MCP tool ask_session. If ccwatch has been "
+                "upgraded since this agent started, restart the agent."
             )
         # A request that is repeated to a new daemon finds its message, whatever has happened since.
         own_id = new_message_id(request.attempt)
