@@ -28,6 +28,7 @@ class Askers:
         self._texts, self._terminals = (f"Task {number}." for number in count()), count()
         self._fates = cycle([*["stay"] * (_LIFE - 1), "clear", *["stay"] * (_LIFE - 1), "die"])
         self._open, self._mcp, self._is_over = deque(), world.mcp(), False
+        self._protocol_changes = 0
         #: Held while a message is sent, so that nobody asks a session that has just ended.
         self._sending = threading.Lock()
         self._receiver, habits = self._launch(), world.random("receiver")
@@ -70,6 +71,10 @@ class Askers:
         return self._world.run("ask", session, text, "--key", text, "--no-wait", "--json")
 
     def _by_mcp(self, session, text):
+        # A relay with an older protocol cannot reach the daemon, and says to restart the agent.
+        if (changes := self._world.installation.protocol_changes) != self._protocol_changes:
+            self._mcp.server.close()
+            self._mcp, self._protocol_changes = self._world.mcp(), changes
         """A result that has the answer already has a cursor that is past it."""
         asked = {"session_id": session, "text": text, "idempotency_key": text}
         sent = call(self._mcp, "ask_session", **asked, max_wait_seconds=0)

@@ -17,6 +17,8 @@ _PACKAGES = ("cli/ccwatch_cli", "mcp_server/ccwatch_mcp", "watchd")
 
 
 class Installation:
+    protocol_changes = 0
+
     def __init__(self, folder):
         venv.create(folder, symlinks=True)
         self._folder = folder
@@ -44,6 +46,7 @@ class Installation:
     def upgrade(self, *, new_protocol):
         if new_protocol:
             self._raise("util/wire", r"(?<=PROTOCOL = )\d+")
+            self.protocol_changes += 1
         self.version = self._raise("version", r'(?<=__version__ = ")\d+').split('"')[-2]
 
     def _raise(self, module, number):
