@@ -117,7 +117,8 @@ def _waiter(arm, answers, posts, lulls):
     lulls = [lull for lull in lulls if arm.waiter not in lull.exempt]
     wakes = [(lull.began, lull.ended, "missed wake") for lull in lulls if not arm.is_replay]
     looks = [(each.began, each.ended, "not caught up") for each in answers if not each.told]
-    every = sorted(wakes + looks)
+    # A wait that times out cannot know what another machine has yet to send.
+    every = sorted(wakes if arm.through_hub and not arm.is_replay else wakes + looks)
     # A replay comes after the last lull, when all evidence has held.
     deadlines = {Due.AT_ONCE: every, Due.NEVER: []}
     for fact, post in posts.items():

@@ -62,6 +62,7 @@ class Armed(Record):
     kinds: tuple[str, ...]
     #: It took another's first cursor after the last lull.
     is_replay: bool = False
+    through_hub: bool = False
 
     def covers(self, fact):
         return fact.target in self.targets and fact.kind in self.kinds

@@ -32,6 +32,8 @@ class Peer:
 
 
 class ThroughHub:
+    through_hub = True
+
     def _arm(self):
         """A machine that is too slow to answer is said to be, and its past may then fire."""
         while "does not answer" in str((armed := super()._arm()).get("warnings")):

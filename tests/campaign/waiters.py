@@ -22,6 +22,7 @@ _numbers = count()
 class Waiter:
     #: Between two waits, in units of the world's pace.
     slowness = 0
+    through_hub = False
 
     def __init__(self, world, sessions, channels, until=_EVERYTHING):
         self._world, self._sessions, self._channels = world, sessions, channels
@@ -70,7 +71,8 @@ class Waiter:
             self.told.update(self._record(self.name, began, self._cursor, result))
         else:
             self._first_cursor, targets = result["cursor"], (*self._sessions, *self._channels)
-            armed = Armed(began, time.monotonic(), self.name, targets, (*self._until, *_UNASKED))
+            kinds, now = (*self._until, *_UNASKED), time.monotonic()
+            armed = Armed(began, now, self.name, targets, kinds, through_hub=self.through_hub)
             self._world.history.append(armed)
             self.armed = armed
         self._cursor = result["cursor"]
