@@ -144,3 +144,10 @@ def test_a_turn_that_was_appended_again_is_told_from_far_back(claude):
     last = at_end(claude.path).turns.last
     claude.append(old)
     assert at_end(claude.path).turns.last == last
+
+
+def test_what_was_kept_for_a_moved_transcript_is_dropped(long_session):
+    earlier = str(long_session.path)
+    assert earlier in [path for _, path in LOOKBACKS._kept]
+    at_end(long_session.path.rename(long_session.path.with_stem(f"0{long_session.path.stem}")))
+    assert earlier not in [path for _, path in LOOKBACKS._kept]

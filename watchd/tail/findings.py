@@ -1,5 +1,6 @@
 """Keeping what a search of a long transcript has found, for as long as its files only grow."""
 
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -12,7 +13,7 @@ from watchd.util.stat_key import StatKey
 
 T = TypeVar("T")
 
-_KEPT_SESSIONS = 64
+_KEPT_SESSIONS = 16  # Each can take a few megabytes.
 _SAMPLE_BYTES = 4096
 
 
@@ -37,17 +38,20 @@ class Findings(Generic[T]):
 
     def __init__(self, new: Callable[[], T]) -> None:
         self._new = new
-        self._kept: OrderedDict[Hashable, tuple[list[_Version], T]] = OrderedDict()
+        self._kept: OrderedDict[tuple[Hashable, str], tuple[list[_Version], T]] = OrderedDict()
         self._lock = threading.Lock()
 
     def of(self, chain: Chain, kind: Hashable) -> T:
         blobs = [chain.blob(part) for part in range(len(chain.parts))]
-        key, now = (kind, *(blob.path for blob in blobs)), list(map(_Version.of, blobs))
+        key, now = (kind, blobs[-1].path), list(map(_Version.of, blobs))
         versions, value = self._kept.get(key) or ([], None)
         holds = versions == now or all(map(_Version.is_start_of, versions, blobs))
         if value is None or not holds or versions[:-1] != now[:-1]:
             value = self._new()
         with self._lock:
+            if not versions:  # The session may have moved here.
+                for moved in [each for each in self._kept if not os.path.exists(each[1])]:
+                    del self._kept[moved]
             self._kept[key] = now, value
             self._kept.move_to_end(key)
             if len(self._kept) > _KEPT_SESSIONS:

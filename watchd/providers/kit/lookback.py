@@ -13,7 +13,7 @@ from watchd.tail.chain import Spot
 from watchd.tail.findings import Findings
 
 BLOCK_BYTES = 128 << 10
-_KEPT_CHECKPOINTS, _KEPT_BLOCKS = 12, 320
+_KEPT_CHECKPOINTS, _KEPT_BLOCKS = 4, 320
 # A field that begins in a block may end in the next.
 _OVERLAP_BYTES = 1024
 
