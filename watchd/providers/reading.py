@@ -78,8 +78,11 @@ class Reader(Protocol):
     def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:
         """Go to the end, or to where that was at ``size``. A long session takes no longer."""
 
-    def seek_turn_starts(self, since: float) -> list[TurnPosition]:
-        """Go to the end. Returns where the last turn starts, and at least all from ``since`` on."""
+    def seek_turn_starts(self, since: float, enough: bytes = b"") -> list[TurnPosition]:
+        """Go to the end. Returns where the last turn starts, and at least all from ``since`` on.
+
+        It may take the position ``enough`` for the end.
+        """
 
     def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
         """A bounded batch of the steps that hold a ``wanted`` entry, and whether more is there."""

@@ -105,12 +105,13 @@ class JsonlReader(Generic[R]):
             self._rebuild(chain, span, suffices, _ARMING_PATIENCE_BYTES, with_jobs=with_jobs)
             self._repeats.resume(0)
 
-    def seek_turn_starts(self, since: float) -> list[TurnPosition]:
+    def seek_turn_starts(self, since: float, enough: bytes = b"") -> list[TurnPosition]:
         def suffices(turn_starts: list[TurnPosition]) -> bool:
             return len(turn_starts) > 1 and (turn_starts[0].at or 0) < since
 
         with Chain(self._parts()) as chain:
-            return self._rebuild(chain, _Span(START, chain.end), suffices, math.inf)
+            end = chain.locate(Mark.unpack(enough)) if enough else chain.end
+            return self._rebuild(chain, _Span(START, end, marked=bool(enough)), suffices, math.inf)
 
     def verify(self, position: bytes) -> None:
         with Chain(self._parts()) as chain:

@@ -128,7 +128,7 @@ class SnapshotReader(Generic[R]):
         """``size`` is not used: such a session's extent is not seekable."""
         self.seek_turn_starts(0)
 
-    def seek_turn_starts(self, since: float) -> list[TurnPosition]:
+    def seek_turn_starts(self, since: float, enough: bytes = b"") -> list[TurnPosition]:
         items = self._all_items()
         turn_starts = self._replay(items, len(items))
         self._settle(items, len(items))

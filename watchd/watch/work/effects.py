@@ -17,12 +17,17 @@ _EDIT_SECONDS = 5.0  # An edit is made within this time of its call.
 
 
 async def effects_of(
-    sessions: Sequence[SessionRef], since: float, until: float, known: Iterable[TurnEnd]
+    sessions: Sequence[SessionRef],
+    since: float,
+    until: float,
+    known: Iterable[TurnEnd],
+    position: bytes,
 ) -> Effects:
     """The effects of the turns that began between ``since`` and ``until``.
 
     ``sessions`` are those in which the work ran, in order. ``known`` has the latest turns of the
     last one, as far as they are at hand. Transcripts are read only for what those lack.
+    Those began before ``position``, so nothing after it is searched.
     """
     *earlier, last = sessions
     ends = sorted({end.id: end for end in known}.values(), key=lambda end: end.started_at or 0)
@@ -34,7 +39,7 @@ async def effects_of(
 
     def read() -> Effects:
         parts = {each: _join(_read(each, since, until)) for each in earlier}
-        parts[last] = _join([*_read(last, since, known_from), at_hand])
+        parts[last] = _join([*_read(last, since, known_from, position), at_hand])
         whole = _join(
             effects
             for session, own in parts.items()
@@ -91,13 +96,16 @@ def _read_subagents(
                     yield effects
 
 
-def _read(session: SessionRef, since: float, until: float) -> Iterator[Effects]:
+def _read(
+    session: SessionRef, since: float, until: float, position: bytes = b""
+) -> Iterator[Effects]:
     """The effects of the turns that began in that time. An unreadable file must not stop `done`."""
     if until <= since:
         return
     reader = session.provider.reader(session.id)
     with suppress(Gap, OSError):
-        turn_starts = [each for each in reader.seek_turn_starts(since) if (each.at or 0) >= since]
+        found = reader.seek_turn_starts(since, position)
+        turn_starts = [each for each in found if (each.at or 0) >= since]
         if not turn_starts:
             return
         reader.seek(turn_starts[0].position, with_jobs=False)

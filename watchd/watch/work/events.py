@@ -93,7 +93,9 @@ class DoneEvents:
         verdict, following = rules.judge_start(work, start, self._watch)
         if verdict is Verdict.GOES_ON or _is_unreported(verdict, work):
             return WorkStep(replace(target, work=following))
-        event = await self._event(verdict, work, start.before, start.at, None, waits)
+        event = await self._event(
+            verdict, work, start.before, start.at, None, waits, target.position
+        )
         return WorkStep(replace(target, work=rules.close_work(work, start.before.since)), event)
 
     def at_tip(self, target: SessionTarget, state: SessionState) -> SessionTarget:
@@ -149,8 +151,11 @@ class DoneEvents:
         until: float | None,
         present: SessionState | None,
         waits: SessionWaits,
+        position: bytes = b"",
     ) -> Event:
-        """``until`` is when the next work began. ``present`` is None for a pause in history."""
+        """``until`` is when the next work began. ``present`` is None for a pause in history,
+        which ends at ``position``.
+        """
         end = pause.end
         assert end is not None
         is_cut = verdict is Verdict.CUT_SHORT
@@ -172,7 +177,7 @@ class DoneEvents:
         # The turn before an inherited pause is read with the rest of its own session.
         known += [] if present and present.inherited else [end]
         earlier = (SessionRef(self._session.provider, unpack_id(x)) for x in work.moved_from)
-        did = await effects_of([*earlier, self._session], work.since, until, known)
+        did = await effects_of([*earlier, self._session], work.since, until, known, position)
         fields["files_changed"] = did.edited[:MAX_LISTED]
         denied = did.denied[:MAX_LISTED]
         fields["denied"] = tuple(replace(x, summary=_short(x.summary)) for x in denied)

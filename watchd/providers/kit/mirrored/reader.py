@@ -42,7 +42,7 @@ class MirroredReader(SnapshotReader[R]):
         self._realign()
         self._note_position()
 
-    def seek_turn_starts(self, since: float) -> list[TurnPosition]:
+    def seek_turn_starts(self, since: float, enough: bytes = b"") -> list[TurnPosition]:
         self._choose(b"")
         turn_starts, self._decoded = super().seek_turn_starts(since), self._copy
         self._note_position()
