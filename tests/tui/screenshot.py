@@ -99,7 +99,7 @@ async def photograph(svg, path):
 
 async def draw(path):
     async with viewing((124, 24)) as viewer:
-        await viewer.sees("alembic", "★")
+        await viewer.sees("alembic", "★", "passes locally")
         svg = viewer.app.export_screenshot()
     await photograph(svg, path)
 

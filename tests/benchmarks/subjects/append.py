@@ -15,7 +15,7 @@ def measure(box):
         box.await_waits(0)
         yield Figure(f"{kind.provider}, p50", percentile(times, 50), 5, "ms")
         yield Figure(f"{kind.provider}, p99", percentile(times, 99), 25, "ms")
-        yield ratio(f"{kind.provider}, p50, to `tail -f`", times, floor)
+        yield ratio(f"{kind.provider}, p50, to `tail -f`", times, floor, 6)
 
 
 def _tail_times(box):

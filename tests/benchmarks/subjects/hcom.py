@@ -17,7 +17,7 @@ def measure(box):
     (own_times, own_sizes), (times, sizes) = (
         zip(*each, strict=True) for each in zip(*rounds, strict=True)
     )
-    yield ratio("a send from the shell to the wake, to hcom", own_times, times)
+    yield ratio("a send from the shell to the wake, to hcom", own_times, times, 5)
     own, other = max(own_sizes), max(sizes)
     note = f"{own:.1f} MB against {other:.1f} MB"
     yield Figure("a blocked waiter's memory, to hcom", own / other, None, "x", note)
