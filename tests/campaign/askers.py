@@ -17,7 +17,6 @@ from campaign.world import PATIENCE, call, result_of
 _FEWEST_OPEN, _MOST_OPEN = 3, 6
 #: The receiver is cleared or killed, by turns, at one message in so many.
 _LIFE = 8
-_FOREVER = 24 * 3600
 
 
 class Askers:
@@ -71,11 +70,11 @@ class Askers:
         return self._world.run("ask", session, text, "--key", text, "--no-wait", "--json")
 
     def _by_mcp(self, session, text):
+        """A result that has the answer already has a cursor that is past it."""
         # A relay with an older protocol cannot reach the daemon, and says to restart the agent.
         if (changes := self._world.installation.protocol_changes) != self._protocol_changes:
             self._mcp.server.close()
             self._mcp, self._protocol_changes = self._world.mcp(), changes
-        """A result that has the answer already has a cursor that is past it."""
         asked = {"session_id": session, "text": text, "idempotency_key": text}
         sent = call(self._mcp, "ask_session", **asked, max_wait_seconds=0)
         return sent | {"cursor": None} if sent["events"] else sent
@@ -88,8 +87,9 @@ class Askers:
     def _await_oldest(self):
         began, (message_id, cursor) = time.monotonic(), self._open[0]
         cursor = cursor or self._world.run("inbox", message_id, "--json")["cursor"]
-        with closing(self._world.start("wait", cursor, "--timeout", _FOREVER)) as waiter:
-            [event] = result_of(waiter, _FOREVER)["events"]
+        # It has no timeout, which a jump of the clock would reach.
+        with closing(self._world.start("wait", cursor)) as waiter:
+            [event] = result_of(waiter, None)["events"]
         assert (event["kind"], event["message_id"]) == ("done", message_id), event
         why = event.get("failure", {}).get("message") or event.get("reason")
         said = event.get("excerpt") if event["outcome"] == "completed" else why
