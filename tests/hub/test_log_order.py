@@ -28,3 +28,25 @@ def test_a_works_end_stays_behind_the_unsent_events_of_an_earlier_turn(box):
         return len(watch.unsent), watch.has_passed(done)
 
     assert local.portal.call(ask) == (2, False)
+
+
+def test_a_works_end_goes_before_later_turns_when_its_own_was_sent_before_a_restart(box):
+    """Times would otherwise decide, and the clock may have been put back."""
+    worker = CodexActor(box).launch().turn("The first answer.")
+    first_turn, local = worker.turn_id, Engine(box).local
+
+    async def ask():
+        scope = await local.service.known_scope()
+        session = scope.find(worker.id, time.monotonic())
+        subscriptions = local.service._watches._subscriptions
+        inputs = WatchInputs(session, scope, subscriptions, None, lambda: None)
+        (reader := session.provider.reader(worker.id)).seek_end()
+        worker.turn("The second answer.")
+        watch = EventWatch(inputs, scope.target_of(session, reader.position))
+        with watch.source:
+            for _ in range(2):  # The first reading is held over, as when another watch is behind.
+                await watch.read(time.monotonic())
+        done = replace(watch.unsent[-1].entry, kind=EventKind.DONE, turn_id=first_turn)
+        return watch.has_more, watch.has_passed(done)
+
+    assert local.portal.call(ask) == (True, True)

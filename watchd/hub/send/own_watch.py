@@ -105,6 +105,8 @@ class EventWatch(OwnWatch):
         self.active_states: list[ActiveState] = []
         self._latest_at = ""
         self._ended_turn: str | None = None
+        #: The latest turns that had ended at its last reading, if that reached the end.
+        self._read_turns: set[str | None] = set()
 
     def take(self) -> LogEntry:
         entry = super().take()
@@ -132,13 +134,14 @@ class EventWatch(OwnWatch):
             return False
         if self.unsent and self._is_running(turn):  # They are of earlier turns.
             return False
-        return None if self.has_more else True
+        return None if self.has_more and turn not in self._read_turns else True
 
     async def move(self) -> SessionMove | None:
         return await self._move_to(self.result.moved_to) if self.result.moved_to else None
 
     async def _read(self, as_of: float) -> SessionTarget:
         result = self.result = await self.source.read(self.target, as_of)
+        self._read_turns = {x.turn_id for x in result.state.turns.recent} if result.state else set()
         self.active_states, end = [], _local(result.start)
         for event, after in result.events:
             if event.kind.is_state:
