@@ -4,17 +4,13 @@ Times are seconds since the epoch until they leave as JSON.
 """
 
 import os
-from datetime import UTC, datetime
 from enum import StrEnum
-from hashlib import blake2b
-from typing import Annotated, Any, overload
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from watchd.next_steps import Face
-
-_WORD_CHARACTERS = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 
 
 class Condition(StrEnum):
@@ -425,53 +421,3 @@ class Caller(Struct, frozen=True):
         if path == "~" or path.startswith("~/"):
             path = self.home + path[1:]
         return os.path.normpath(os.path.join(self.cwd or "/", path))
-
-
-def digest(*parts: object, size: int = 10) -> bytes:
-    text = "\0".join(map(str, parts))
-    return blake2b(text.encode(errors="surrogateescape"), digest_size=size).digest()
-
-
-def clip(text: str, limit: int) -> str:
-    """The start of a text. No word or secret is cut in two, since half cannot be masked."""
-    if len(text) <= limit:
-        return text
-    from watchd.masking import safe_end  # Few texts are so long, and thin clients have none.
-
-    kept = text[:limit].rstrip(_WORD_CHARACTERS) or text[:limit]
-    return text[: safe_end(text, len(kept))]
-
-
-@overload
-def format_time(at: float) -> str: ...
-@overload
-def format_time(at: None) -> None: ...
-def format_time(at: float | None) -> str | None:
-    if at is None:
-        return None
-    moment = datetime.fromtimestamp(round(at, 3), UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-_LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
-#: For a record's field: Unix seconds that can be shown.
-Time = Annotated[float, Meta(ge=0, lt=_LAST_SECOND)]
-
-
-def parse_time(value: object) -> float | None:
-    """An ISO 8601 text or Unix seconds; None for anything else."""
-    if isinstance(value, str):
-        try:
-            at = datetime.fromisoformat(value).timestamp()
-        except (ValueError, OverflowError):
-            return None
-    else:
-        at = float(min(value, _LAST_SECOND)) if isinstance(value, int | float) and value > 0 else 0
-    return at if 0 < at < _LAST_SECOND else None
-
-
-def parse_milliseconds(value: object) -> float | None:
-    """As ``parse_time``, for an agent whose numbers are milliseconds."""
-    if isinstance(value, int | float):
-        value = min(max(value, 0), _LAST_SECOND * 1000) / 1000
-    return parse_time(value)

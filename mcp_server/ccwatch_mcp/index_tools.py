@@ -8,9 +8,9 @@ from pydantic import Field
 from ccwatch_mcp.advice import with_next, with_paging
 from ccwatch_mcp.arguments import Arguments, derive
 from ccwatch_mcp.tool import READS, Tool, ToolContext, ToolResult, adds, plain_tool
+from watchd.api.admin.maintenance import Sources, Sync
 from watchd.api.anchors import AnchorList, AnchorNew, Recover
 from watchd.api.history import ListSessions, Recall, Search, Show
-from watchd.api.maintenance import Sources, Sync
 from watchd.errors import InvalidArgument
 
 _AFTER_RECOVERY = (

@@ -22,9 +22,9 @@ from watch.scenes import begin, finish, only, quiet_state
 
 from campaign.writers import Writer
 from watchd.discovery.registry import ProviderRegistry
-from watchd.model import parse_time
 from watchd.providers.presence import Activity
 from watchd.tail.inflated import Inflated
+from watchd.util.times import parse_time
 
 pytestmark = linux_only
 

@@ -20,9 +20,10 @@ from providers.recorded import NAMES, RECORDINGS
 from providers.samples import SAMPLES, Sample
 
 from watchd.discovery.registry import ProviderRegistry
-from watchd.model import Aside, Caller, format_time
+from watchd.model import Aside, Caller
 from watchd.settings.paths import Home
 from watchd.tail.marks import Gap
+from watchd.util.times import format_time
 
 AGENTS = sorted({name.partition("/")[0] for name in NAMES + SAMPLES})
 #: They have what the recordings lack: teams, timers, workflows, denials and reviews.

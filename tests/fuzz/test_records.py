@@ -14,7 +14,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from watchd.discovery.registry import ProviderRegistry, Root
-from watchd.model import format_time
 from watchd.providers.claude.live.registry import Registry
 from watchd.providers.claude.live.teams import Teams
 from watchd.providers.codex.live import hook
@@ -23,6 +22,7 @@ from watchd.settings.paths import Home
 from watchd.store.workers import Worker, WorkerStore
 from watchd.system import kernel
 from watchd.system.service_managers import Launchd, Systemd
+from watchd.util.times import format_time
 
 PID, NOW = os.getpid(), time.time()
 DEEP = b'{"extra":{"a":' + b"[" * 100_000

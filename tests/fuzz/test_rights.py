@@ -28,7 +28,7 @@ from watchd.providers.codex.live import permissions as codex
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.presence_records import record
 from watchd.providers.opencode.live import rules as opencode
-from watchd.providers.permissions import Reach, Rights
+from watchd.providers.parts.permissions import Reach, Rights
 from watchd.settings.paths import Home
 from watchd.tail.backwards import records_from_end
 

@@ -16,10 +16,10 @@ from websockets.frames import Frame, Opcode
 from websockets.server import ServerProtocol
 
 from watchd.providers.codex.live import server as codex
-from watchd.providers.delivery import Unwakeable
 from watchd.providers.kit.presence_records import prompting
 from watchd.providers.kit.presence_records.record import PresenceRecord
 from watchd.providers.opencode.live import server as opencode
+from watchd.providers.parts.delivery import Unwakeable
 from watchd.settings.paths import Home
 
 DEEP = b"[" * 60_000

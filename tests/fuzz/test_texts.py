@@ -14,10 +14,9 @@ from providers.wire import message
 
 from watchd.errors import InvalidArgument
 from watchd.install import jsonc
-from watchd.model import format_time, parse_time
-from watchd.providers.kit.protobuf import Fields
-from watchd.util.dates import parse_date
+from watchd.providers.kit.readers.protobuf import Fields
 from watchd.util.durations import parse_duration
+from watchd.util.times import format_time, parse_date, parse_time
 
 UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 TIMES = spliced(*UNITS, *"019.-+:TZwW e", "999999999999", "2026-03-14", "0001-01-01", "9999-12-31")

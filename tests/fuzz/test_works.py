@@ -129,7 +129,7 @@ def test_every_waiter_is_told_the_models_works(new_box, kind, seed):
         new_box() as box,
         patch("watchd.watch.state.HOLD_SECONDS", -1),
         patch("watchd.watch.waiting._OVERTIME_SECONDS", 0),  # The clock stands still in a wait.
-        patch.multiple("watchd.providers.kit.jsonl", **reach),
+        patch.multiple("watchd.providers.kit.readers.jsonl", **reach),
     ):
         engine, player = Engine(box), Player(kind(box), is_seen=chance.random() < 0.5)
         with patch("time.time", lambda: player.now):

@@ -14,8 +14,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from uuid import UUID, uuid4
 
-from watchd.model import format_time
 from watchd.system import kernel
+from watchd.util.times import format_time
 
 
 class Actor:

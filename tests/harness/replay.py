@@ -6,7 +6,7 @@ import time
 from providers.recorded import sessions_in
 
 from harness.actors import ClaudeActor, CodexActor
-from watchd.model import format_time, parse_time
+from watchd.util.times import format_time, parse_time
 
 _TIME = re.compile(rb'(?<="timestamp":")[^"]+')
 _ACTORS = {"claude": ClaudeActor, "codex": CodexActor}

@@ -13,7 +13,7 @@ from harness.engine import Engine
 from index.asking import DAY, aged, compact, entitle, found, ids, ran, refusal, texts
 from tail.files import compress
 
-from watchd.api.maintenance import Sync
+from watchd.api.admin.maintenance import Sync
 from watchd.client.clients import Client
 from watchd.settings.paths import Home
 

@@ -35,7 +35,7 @@ def edit(path, old, new):
 
 @pytest.fixture(params=[4 << 20, 300], ids=["whole", "in batches"])
 def batches(request, monkeypatch):
-    monkeypatch.setattr("watchd.providers.kit.jsonl.BATCH_BYTES", request.param)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl.BATCH_BYTES", request.param)
 
 
 def test_an_older_copy_keeps_the_rest_and_the_newer_one_doubles_nothing(engine, agent, batches):

@@ -42,7 +42,7 @@ def older(monkeypatch, engine):
 
 @pytest.mark.parametrize("batch_bytes", [4 << 20, 300])
 def test_new_messages_take_their_places(engine, agent, older, batch_bytes, monkeypatch):
-    monkeypatch.setattr("watchd.providers.kit.jsonl.BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl.BATCH_BYTES", batch_bytes)
     agent.turn("One.", "new first").turn("new answer", "Second").turn("relayed", "noise")
     start = ran(agent, "ls", "files").path.read_bytes()
     agent.turn("Lost.", "Last")

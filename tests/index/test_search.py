@@ -18,7 +18,7 @@ from index.asking import (
 )
 
 from watchd.errors import InvalidArgument
-from watchd.model import format_time
+from watchd.util.times import format_time
 
 
 def test_everything_said_or_seen_is_found_under_its_role(engine, agent):

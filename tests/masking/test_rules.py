@@ -10,7 +10,7 @@ from masking.samples import FORMS, generate, shows
 
 from watchd.masking import MASK, mask
 from watchd.masking.tokens import PREFIXES_FILE
-from watchd.model import clip
+from watchd.util.text import clip
 
 BODY = "Zq7" + "Xw3Rt9Km" * 5
 TOKEN = "gh" + "p_" + BODY[:36]

@@ -12,7 +12,7 @@ from watchd.errors import InvalidArgument, NotAllowed
 from watchd.messages import consent
 from watchd.messages.senders import PERSON, Kind, Sender
 from watchd.providers.claude.live import settings as claude_settings
-from watchd.providers.permissions import Reach
+from watchd.providers.parts.permissions import Reach
 from watchd.settings.paths import Home
 
 UNKNOWN = Sender(Kind.UNKNOWN, "a client over HTTP")

@@ -16,7 +16,7 @@ from messages.parties import (
 
 from watchd.messages.senders import PERSON, Kind
 from watchd.model import Caller
-from watchd.providers.permissions import Reach
+from watchd.providers.parts.permissions import Reach
 
 SANDBOX = f"{shutil.which('unshare')} --user --map-root-user --pid --fork"
 

@@ -4,7 +4,7 @@ import json
 import time
 import uuid
 
-from watchd.model import format_time
+from watchd.util.times import format_time
 
 
 class Log:

@@ -17,7 +17,7 @@ from watchd.errors import UnsupportedCondition
 from watchd.providers.amp import command, fetch
 from watchd.providers.amp.provider import Amp
 from watchd.providers.fetching import fetch_all
-from watchd.providers.resuming import Unresumable
+from watchd.providers.parts.resuming import Unresumable
 from watchd.settings.paths import Home
 
 ID = "T-00000000-0000-4000-8000-000000000001"

@@ -16,7 +16,7 @@ from watchd.discovery.changes import ChangeWatcher
 from watchd.discovery.registry import ProviderRegistry
 from watchd.errors import UnsupportedCondition
 from watchd.providers.antigravity.provider import Antigravity
-from watchd.providers.resuming import Unresumable
+from watchd.providers.parts.resuming import Unresumable
 from watchd.tail.notify import Notifier
 
 ID, OTHER = "a9000000-0000-4000-8000-000000000001", "b9000000-0000-4000-8000-000000000002"

@@ -17,8 +17,8 @@ PIECES = 6
 @pytest.fixture
 def narrow_view(monkeypatch):
     """Cases are small. This makes a reader rebuild its state as it would in a long file."""
-    monkeypatch.setattr("watchd.providers.kit.jsonl._FIRST_REACH_BYTES", 300)
-    monkeypatch.setattr("watchd.providers.kit.jsonl._REACH_GROWTH", 2)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl._FIRST_REACH_BYTES", 300)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl._REACH_GROWTH", 2)
 
 
 @pytest.mark.parametrize("name", WITH_EVENTS)

@@ -89,8 +89,8 @@ def test_the_approval_reviewer_is_no_worker(box, play):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_cursor_leads_to_the_same_events(name, box, engine, monkeypatch):
-    monkeypatch.setattr("watchd.providers.kit.jsonl._FIRST_REACH_BYTES", 300)
-    monkeypatch.setattr("watchd.providers.kit.jsonl._REACH_GROWTH", 2)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl._FIRST_REACH_BYTES", 300)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl._REACH_GROWTH", 2)
     for thread in threads_of(box, name):
         cursor, delivered, stops = engine.arm(thread.launch().id, until=EVERYTHING), [], {}
         for line in thread.data.splitlines(keepends=True):

@@ -28,8 +28,8 @@ COMPLETED = "Script completed\nWall time 0.5 seconds\nOutput:\n"
 
 @pytest.fixture(autouse=True)
 def narrow_view(monkeypatch):
-    monkeypatch.setattr("watchd.providers.kit.jsonl._FIRST_REACH_BYTES", 300)
-    monkeypatch.setattr("watchd.providers.kit.jsonl._REACH_GROWTH", 2)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl._FIRST_REACH_BYTES", 300)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl._REACH_GROWTH", 2)
 
 
 def item(codex, kind, /, **fields):

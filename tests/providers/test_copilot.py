@@ -13,7 +13,7 @@ from providers.samples import Sample, age
 from watchd.model import Compaction, Usage
 from watchd.providers.copilot.provider import Copilot
 from watchd.providers.copilot.workspace import details_in
-from watchd.providers.resuming import Unresumable
+from watchd.providers.parts.resuming import Unresumable
 from watchd.system import processes
 
 BASH = {"toolCallId": "c1", "name": "bash", "arguments": {"command": "touch marker"}}

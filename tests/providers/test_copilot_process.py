@@ -13,7 +13,7 @@ from providers.test_copilot import BASH, Session, state_of
 
 from watchd.providers.copilot import liveness
 from watchd.providers.copilot.provider import Copilot
-from watchd.providers.permissions import Reach
+from watchd.providers.parts.permissions import Reach
 
 BLOCK = {"decision": "block", "reason": "Test it"}
 

@@ -15,9 +15,10 @@ from providers.wire import message
 
 from watchd.discovery.registry import ProviderRegistry
 from watchd.errors import UnsupportedCondition
-from watchd.model import Prompt, Unknown, format_time
+from watchd.model import Prompt, Unknown
 from watchd.providers.cursor import slugs
-from watchd.providers.resuming import Unresumable
+from watchd.providers.parts.resuming import Unresumable
+from watchd.util.times import format_time
 
 ID, OTHER = "c0ffee00-0000-4000-8000-000000000001", "decaf000-0000-4000-8000-000000000002"
 DONE = {"type": "turn_ended", "status": "success"}

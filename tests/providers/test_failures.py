@@ -5,7 +5,8 @@ import time
 import pytest
 from providers.reading import entries_of, history
 
-from watchd.model import TurnEnd, parse_time
+from watchd.model import TurnEnd
+from watchd.util.times import parse_time
 
 NOW = "2026-10-10T09:00:00.000Z"
 NOON = "2026-10-10T12:00:00.000Z"

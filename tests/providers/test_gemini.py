@@ -15,7 +15,7 @@ from providers.samples import Sample, age
 from watchd.errors import Unavailable, UnsupportedCondition
 from watchd.model import Compaction, Usage
 from watchd.providers.gemini.provider import Gemini
-from watchd.providers.resuming import Unresumable
+from watchd.providers.parts.resuming import Unresumable
 
 SHELL = {"id": "c1", "name": "run_shell_command", "args": {"command": "ls narwhals"}}
 RESPONSE = [{"functionResponse": {"id": "c1", "response": {"output": "two walruses"}}}]

@@ -12,11 +12,11 @@ from harness.conditions import linux_only
 from providers.test_gemini import RAN, RESPONSE, SHELL, Session
 
 from watchd.errors import Unavailable
-from watchd.model import format_time, parse_time
 from watchd.providers.gemini import hook
 from watchd.providers.gemini.provider import Gemini
-from watchd.providers.permissions import Reach
+from watchd.providers.parts.permissions import Reach
 from watchd.system import processes
+from watchd.util.times import format_time, parse_time
 
 # It runs each line of its input as a child, with that environment.
 PROGRAM = """

@@ -10,7 +10,7 @@ from providers.recorded import RECORDINGS
 from tail.files import pad
 
 from watchd.discovery.registry import ProviderRegistry
-from watchd.providers.kit.lookback import LOOKBACKS
+from watchd.providers.kit.readers.lookback import LOOKBACKS
 from watchd.tail.blobs import Blob
 
 LOGS = [
@@ -47,8 +47,8 @@ def assert_as_if_first(path, monkeypatch):
 
 @pytest.fixture
 def narrow_view(monkeypatch):
-    monkeypatch.setattr("watchd.providers.kit.jsonl._FIRST_REACH_BYTES", 300)
-    monkeypatch.setattr("watchd.providers.kit.jsonl._REACH_GROWTH", 2)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl._FIRST_REACH_BYTES", 300)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl._REACH_GROWTH", 2)
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def test_what_was_found_does_not_outlast_a_change(long_session, change):
 
 @pytest.mark.usefixtures("narrow_view")
 def test_the_window_is_the_same_with_and_without_an_earlier_search(agent, monkeypatch):
-    monkeypatch.setattr("watchd.providers.kit.jsonl.JOB_WINDOW_BYTES", 20_000)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl.JOB_WINDOW_BYTES", 20_000)
     chance, agent.skew, counts = random.Random(0), -1000, set()
     for number in range(60):
         agent.skew += 2

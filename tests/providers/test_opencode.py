@@ -11,7 +11,7 @@ from providers.samples import Sample
 
 from watchd.errors import Ambiguous, UnsupportedCondition
 from watchd.providers.opencode.provider import OpenCode
-from watchd.providers.resuming import Unresumable
+from watchd.providers.parts.resuming import Unresumable
 
 REJECTED = "The user rejected permission to use this specific tool call"
 

@@ -12,7 +12,7 @@ from harness.opencode import OpenCodeStore
 from providers.reading import EVERYTHING, history, told
 
 from watchd.model import TurnEnd
-from watchd.providers.kit import foreign_db
+from watchd.providers.kit.readers import foreign_db
 from watchd.providers.opencode.provider import OpenCode
 from watchd.tail.notify import Notifier
 

@@ -12,7 +12,7 @@ from watchd.errors import UnsupportedCondition
 from watchd.model import Caller
 from watchd.providers.opencode.live.rules import Rule, rights_of, rules_in
 from watchd.providers.opencode.provider import OpenCode
-from watchd.providers.permissions import Reach
+from watchd.providers.parts.permissions import Reach
 
 ALLOW_ALL = Rule("*", "*", "allow")
 

@@ -12,10 +12,11 @@ from providers.reading import entries_of, gist, history, reader_of, steps_of, to
 from providers.samples import Sample, age
 
 from watchd.errors import UnsupportedCondition
-from watchd.model import Compaction, Usage, format_time
+from watchd.model import Compaction, Usage
 from watchd.providers.kit.presence_records import record
-from watchd.providers.permissions import Reach
+from watchd.providers.parts.permissions import Reach
 from watchd.providers.pi.provider import Pi
+from watchd.util.times import format_time
 
 BASH = {"type": "toolCall", "id": "c1", "name": "bash", "arguments": {"command": "ls narwhals"}}
 

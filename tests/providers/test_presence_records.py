@@ -13,9 +13,9 @@ from types import SimpleNamespace
 import pytest
 
 from watchd.install.extensions import extension_text
-from watchd.providers.delivery import Closed, Unwakeable
 from watchd.providers.kit.presence_records import prompting, record
 from watchd.providers.kit.presence_records.liveness import RecordLiveness
+from watchd.providers.parts.delivery import Closed, Unwakeable
 from watchd.providers.pi.provider import Pi
 from watchd.providers.presence import Activity
 from watchd.settings.paths import Home

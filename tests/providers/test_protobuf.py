@@ -1,7 +1,7 @@
 import pytest
 from providers.wire import message
 
-from watchd.providers.kit.protobuf import Fields
+from watchd.providers.kit.readers.protobuf import Fields
 
 
 def test_fields_are_found_by_their_path_past_others_of_every_kind():

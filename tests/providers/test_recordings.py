@@ -20,8 +20,8 @@ pytestmark = pytest.mark.parametrize("name", NAMES)
 @pytest.fixture(autouse=True)
 def narrow_view(monkeypatch):
     """Recordings are small. This makes a reader rebuild its state as it would in a long file."""
-    monkeypatch.setattr("watchd.providers.kit.jsonl._FIRST_REACH_BYTES", 300)
-    monkeypatch.setattr("watchd.providers.kit.jsonl._REACH_GROWTH", 4)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl._FIRST_REACH_BYTES", 300)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl._REACH_GROWTH", 4)
 
 
 @pytest.fixture

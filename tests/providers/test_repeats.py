@@ -9,8 +9,8 @@ from tail.files import pad
 def view(request, monkeypatch):
     """In a long file, a reader that begins at a cursor has not seen the first of each pair."""
     if request.param == "long file":
-        monkeypatch.setattr("watchd.providers.kit.jsonl._FIRST_REACH_BYTES", 300)
-        monkeypatch.setattr("watchd.providers.kit.jsonl._REACH_GROWTH", 2)
+        monkeypatch.setattr("watchd.providers.kit.readers.jsonl._FIRST_REACH_BYTES", 300)
+        monkeypatch.setattr("watchd.providers.kit.readers.jsonl._REACH_GROWTH", 2)
 
 
 @pytest.fixture

@@ -219,8 +219,8 @@ class Transcript(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("actor", [ClaudeActor, CodexActor])
 def test_every_cursor_agrees_with_the_model(home, actor, monkeypatch):
-    monkeypatch.setattr("watchd.providers.kit.jsonl._FIRST_REACH_BYTES", 700)
-    monkeypatch.setattr("watchd.providers.kit.jsonl._REACH_GROWTH", 2)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl._FIRST_REACH_BYTES", 700)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl._REACH_GROWTH", 2)
     quick = settings(
         max_examples=25,
         stateful_step_count=30,

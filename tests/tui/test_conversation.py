@@ -8,7 +8,7 @@ from harness.tui import viewing
 from textual.widgets import OptionList
 
 from ccwatch_cli.tui.look import DARK
-from ccwatch_cli.tui.reader import SessionReader
+from ccwatch_cli.tui.reading.reader import SessionReader
 from ccwatch_cli.tui.row import ListRow
 
 AGENTS = ("claude", "codex")

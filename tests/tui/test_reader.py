@@ -2,8 +2,8 @@ import pytest
 from harness import ClaudeActor
 from harness.tui import viewing
 
-from ccwatch_cli.tui.layout import Layout, marks_of
 from ccwatch_cli.tui.look import DARK
+from ccwatch_cli.tui.reading.layout import Layout, marks_of
 from ccwatch_cli.tui.row import ListRow
 
 HOSTILE = (

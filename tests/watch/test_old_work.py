@@ -6,7 +6,7 @@ from tail.files import pad
 
 
 def test_its_earlier_turns_are_found_without_reading_to_the_end(engine, claude, monkeypatch):
-    monkeypatch.setattr("watchd.providers.kit.jsonl.BATCH_BYTES", 50_000)
+    monkeypatch.setattr("watchd.providers.kit.readers.jsonl.BATCH_BYTES", 50_000)
     claude.skew = -20_000
     claude.prompt()
     cursor = engine.arm(claude.id, until=["turn_end", "done"])

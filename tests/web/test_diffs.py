@@ -2,7 +2,7 @@
 
 import pytest
 
-from ccwatch_cli.conversation import Diff
+from ccwatch_cli.views.conversation import Diff
 from ccwatch_cli.web.markup import strip_controls
 
 

@@ -9,7 +9,7 @@ from watchd.api.request import About, Request
 
 _SUBJECTS = """
     waits watches signals messages questions workers wakes
-    live history maintenance anchors bookmarks hub
+    live history admin.maintenance anchors bookmarks admin.hub
 """.split()
 
 OPERATIONS: dict[str, type[Request[object]]] = {

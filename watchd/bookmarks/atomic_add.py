@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from watchd.bookmarks import disk
-from watchd.providers.files import OutputFile
+from watchd.providers.parts.files import OutputFile
 from watchd.settings.paths import Home
 
 _DRAFT = ".ccwatch-staged-"

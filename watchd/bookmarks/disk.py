@@ -9,7 +9,7 @@ from hashlib import sha256
 from msgspec import Struct
 
 from watchd.errors import ReadOnly, Unavailable
-from watchd.providers.files import chunks_of
+from watchd.providers.parts.files import chunks_of
 from watchd.system import kernel
 from watchd.tail.blobs import open_blob
 

@@ -12,7 +12,7 @@ from watchd.bookmarks.saved_version import CONVERSATION, Manifest, SavedVersion
 from watchd.discovery.registry import SessionRef
 from watchd.index.storage.entries import TextEntry, identity_in, text_of
 from watchd.providers.base import Provider
-from watchd.providers.files import chunks_of
+from watchd.providers.parts.files import chunks_of
 from watchd.providers.reading import entries_in
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 

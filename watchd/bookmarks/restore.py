@@ -15,7 +15,7 @@ from watchd.bookmarks.atomic_add import AtomicFileSet
 from watchd.bookmarks.saved_version import DAMAGE_ADVICE, Damage, SavedVersion, describe_damage
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, Unavailable, WatchError
-from watchd.providers.files import OutputFile, chunks_of
+from watchd.providers.parts.files import OutputFile, chunks_of
 from watchd.providers.rewriting import Relocation
 from watchd.settings.paths import Home
 from watchd.store.bookmarks import Outline

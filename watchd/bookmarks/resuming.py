@@ -9,10 +9,10 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, quoted
 from watchd.model import Caller
 from watchd.providers.base import Provider
-from watchd.providers.resuming import Unresumable
+from watchd.providers.parts.resuming import Unresumable
 from watchd.settings.config import Settings
 from watchd.system import kernel
-from watchd.util.shell import shell_line
+from watchd.util.display.shell import shell_line
 
 
 class Resumer(NamedTuple):

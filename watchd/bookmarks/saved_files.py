@@ -22,12 +22,12 @@ from watchd.bookmarks import disk
 from watchd.bookmarks.disk import FileDigest, digest_of
 from watchd.bookmarks.saved_version import CONVERSATION, Manifest, SavedVersion
 from watchd.discovery.registry import SessionRef
-from watchd.model import digest
-from watchd.providers.files import chunks_of, files_below
 from watchd.providers.kit.portable import transcription_of
+from watchd.providers.parts.files import chunks_of, files_below
 from watchd.settings.paths import Home
 from watchd.store.bookmarks import Bookmark
 from watchd.system.locks import took_lock
+from watchd.util.digest import digest
 from watchd.util.litter import is_litter
 
 _LOCK_POLL_SECONDS = 0.05

@@ -21,8 +21,8 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.model import Details
 from watchd.providers.base import Provider
-from watchd.providers.files import files_below
 from watchd.providers.kit.portable import PortableTranscript
+from watchd.providers.parts.files import files_below
 from watchd.store.bookmarks import Outline
 
 #: What is wrong with each saved file that is not as it was saved.

@@ -7,18 +7,8 @@ from datetime import date, timedelta
 from inspect import signature
 from typing import Any, Generic, ParamSpec, overload
 
-from watchd.api import (
-    anchors,
-    bookmarks,
-    history,
-    hub,
-    live,
-    maintenance,
-    messages,
-    signals,
-    wakes,
-    watches,
-)
+from watchd.api import anchors, bookmarks, history, live, messages, signals, wakes, watches
+from watchd.api.admin import hub, maintenance
 from watchd.api.questions import AnswerQuestion, AskWaiter
 from watchd.api.request import Duration, R, Request
 from watchd.api.waits import Arm, ArmResult, Wait, WaitResult

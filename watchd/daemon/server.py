@@ -18,14 +18,14 @@ from watchd.daemon.connection import Conversation, Guest
 from watchd.daemon.log import open_log
 from watchd.daemon.supervision import replace_supervisor
 from watchd.errors import Unavailable, WatchError
-from watchd.model import format_time
 from watchd.providers.base import Provider
 from watchd.service.service import Service, open_service
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
+from watchd.system import malloc
 from watchd.system.locks import locked
-from watchd.util import malloc
 from watchd.util.log import log
+from watchd.util.times import format_time
 from watchd.util.wire import PING_SECONDS, PROTOCOL, Json
 from watchd.version import __version__
 

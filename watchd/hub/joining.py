@@ -4,7 +4,7 @@ import re
 import socket
 from secrets import token_hex
 
-from watchd.api.hub import HubJoin
+from watchd.api.admin.hub import HubJoin
 from watchd.errors import InvalidArgument, quoted
 from watchd.hub.db import schema
 from watchd.hub.db.connect import closing, open_connection, translate_errors

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from watchd.api.hub import HubLeaveResult
+from watchd.api.admin.hub import HubLeaveResult
 from watchd.errors import InvalidArgument, Unavailable, WatchError
 from watchd.hub.local import LocalParts
 from watchd.hub.membership import HubRefused, Membership

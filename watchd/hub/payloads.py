@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from watchd.model import Condition, Event, FailureKind, State, format_time, parse_time
+from watchd.model import Condition, Event, FailureKind, State
 from watchd.tail.records import scrub
+from watchd.util.times import format_time, parse_time
 from watchd.watch.cursor import Watch, token
 
 #: After so long without a heartbeat from a machine, its sessions are unknown.

@@ -1,6 +1,6 @@
 """Removing text from the hub for good. The schema's `tombstones` keep it from being sent again."""
 
-from watchd.api.maintenance import PruneResult
+from watchd.api.admin.maintenance import PruneResult
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.read import sessions
 from watchd.hub.read.filters import SESSIONS, HubFilters

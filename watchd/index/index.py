@@ -6,16 +6,17 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import TypeVar, TypeVarTuple
 
 from watchd.api import history
+from watchd.api.admin.maintenance import Prune, PruneResult, SourcesResult, Sync, SyncResult
 from watchd.api.anchors import AnchorList, AnchorListResult, OwnWatches, RecoverResult
-from watchd.api.maintenance import Prune, PruneResult, SourcesResult, Sync, SyncResult
 from watchd.api.progress import EmbedProgress, IndexProgress
 from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.index import pruning, stats
 from watchd.index.access import IndexAccess, Needs
 from watchd.index.ingest.indexer import Indexer
-from watchd.index.query import anchors, lookup, recall, search, transcript
+from watchd.index.query import anchors, lookup, recall, search
 from watchd.index.query.filters import Filters, known_projects
 from watchd.index.query.queries import Substring, validate_query
+from watchd.index.query.reading import transcript
 from watchd.index.query.results import Presenter, Viewer
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import Document

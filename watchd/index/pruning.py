@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import apsw
 
-from watchd.api.maintenance import PruneResult
+from watchd.api.admin.maintenance import PruneResult
 from watchd.discovery.registry import ProviderRegistry
 from watchd.index.budget import Budget
 from watchd.index.query.filters import Filters

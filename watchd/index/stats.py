@@ -5,15 +5,15 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from watchd.api.maintenance import IndexCounts, SourceInfo, SourcesResult, SyncResult
+from watchd.api.admin.maintenance import IndexCounts, SourceInfo, SourcesResult, SyncResult
 from watchd.index.ingest.indexer import Indexer
 from watchd.index.memory_files import read_by
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.storage.schema import Db, carray
-from watchd.model import format_time
 from watchd.providers.base import Provider
 from watchd.tail.records import scrub
+from watchd.util.times import format_time
 
 _COUNTS = """count(*) FILTER (WHERE NOT is_memory AND messages > 0),
     coalesce(sum(messages) FILTER (WHERE NOT is_memory), 0),

@@ -12,7 +12,7 @@ import os
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotAllowed, UnsupportedCondition, quoted
 from watchd.messages.senders import Kind, Sender, is_in_own_root
-from watchd.providers.permissions import Inbound, Policy
+from watchd.providers.parts.permissions import Inbound, Policy
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 from watchd.system.processes import lineage

@@ -22,7 +22,7 @@ from watchd.messages import transcript
 from watchd.messages.source import MessageSource
 from watchd.messages.transcript import Uptake
 from watchd.model import Condition
-from watchd.providers.delivery import MessageRoute, Undeliverable
+from watchd.providers.parts.delivery import MessageRoute, Undeliverable
 from watchd.providers.peer_message import PeerMessage
 from watchd.providers.presence import Activity
 from watchd.settings.paths import Home

@@ -3,9 +3,9 @@
 from watchd.api.messages import InboxEntry
 from watchd.masking import mask
 from watchd.messages.senders import Sender
-from watchd.model import format_time
 from watchd.providers.peer_message import PeerMessage
 from watchd.store.messages import StoredMessage
+from watchd.util.times import format_time
 from watchd.watch.truncate import cut, masked_cut
 
 _OVERVIEW_BYTES = 500

@@ -19,20 +19,12 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import CursorInvalid, NotAllowed, NotFound, WatchError
 from watchd.messages import consent
 from watchd.messages.senders import Sender
-from watchd.model import (
-    Condition,
-    Event,
-    EventKind,
-    Failure,
-    FailureKind,
-    Outcome,
-    State,
-    digest,
-    format_time,
-)
+from watchd.model import Condition, Event, EventKind, Failure, FailureKind, Outcome, State
 from watchd.settings.paths import Home
 from watchd.store.messages import MessageKind, MessageStatus, MessageStore, StoredMessage
 from watchd.tail.notify import Callback, Notifier
+from watchd.util.digest import digest
+from watchd.util.times import format_time
 from watchd.watch.cursor import AnswerTarget, SessionTarget, Watch, pack_id, token
 from watchd.watch.overview.live import read_state
 from watchd.watch.scope import ProviderScope

@@ -16,7 +16,7 @@ from watchd.agents import AGENTS, CALLER_VARIABLES, LEAD_VARIABLE
 from watchd.discovery.registry import SessionRef
 from watchd.model import Caller
 from watchd.providers.kit.programs import PROGRAMS, command_of
-from watchd.providers.permissions import Reach, Rights
+from watchd.providers.parts.permissions import Reach, Rights
 from watchd.system import kernel, processes
 from watchd.system.sandbox import in_sandbox
 from watchd.watch.scope import ProviderScope

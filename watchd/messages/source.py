@@ -18,10 +18,10 @@ from watchd.model import (
     GapReason,
     Outcome,
     State,
-    clip,
 )
 from watchd.store.messages import MessageStatus, MessageStore, StoredMessage
 from watchd.tail.notify import Callback
+from watchd.util.text import clip
 from watchd.watch import arming
 from watchd.watch.cursor import SessionTarget, Watch, Work, bits_of, token
 from watchd.watch.events import new_event

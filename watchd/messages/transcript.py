@@ -6,10 +6,11 @@ from typing import NamedTuple
 import msgspec
 
 from watchd.discovery.registry import SessionRef
-from watchd.model import Event, Prompt, TurnEnd, TurnStart, parse_time
+from watchd.model import Event, Prompt, TurnEnd, TurnStart
 from watchd.providers.reading import Reader, TurnPosition, read_entries, read_steps
 from watchd.store.messages import MessageStatus, StoredMessage
 from watchd.tail.marks import Gap
+from watchd.util.times import parse_time
 
 
 class Uptake(NamedTuple):

@@ -15,8 +15,8 @@ from typing import Any
 from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.messages.senders import Sender
-from watchd.model import digest
 from watchd.store.messages import MessageKind, MessageStatus, MessageStore, StoredMessage
+from watchd.util.digest import digest
 
 PLACEHOLDER = "[withheld message]"
 #: The fields of results that hold a transcript's text.

@@ -5,7 +5,6 @@ A ``Provider`` (base.py) lists the sessions in one folder of one agent, and make
 ``Turns`` (turns.py) what each record is. ``Turns`` decides where a turn ends, by the same rules for
 every agent, and gives the entries of model.py that both waits and the index use.
 
-What only some agents allow is in optional parts: liveness.py, delivery.py, waiting.py,
-indexing.py, resuming.py and files.py.
-kit/ has what agents share. docs/adding-a-provider.md says how to add one.
+parts/ has the interfaces of what only some agents allow, and kit/ has what agents share.
+docs/adding-a-provider.md says how to add one.
 """

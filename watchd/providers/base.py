@@ -7,14 +7,14 @@ from typing import ClassVar
 
 from watchd.agents import Agent
 from watchd.model import Caller, Details
-from watchd.providers.delivery import Delivery
-from watchd.providers.files import SessionFiles
-from watchd.providers.indexing import Indexing
-from watchd.providers.liveness import Liveness
-from watchd.providers.permissions import Permissions
+from watchd.providers.parts.delivery import Delivery
+from watchd.providers.parts.files import SessionFiles
+from watchd.providers.parts.indexing import Indexing
+from watchd.providers.parts.liveness import Liveness
+from watchd.providers.parts.permissions import Permissions
+from watchd.providers.parts.resuming import Resuming
+from watchd.providers.parts.waiting import Waiting
 from watchd.providers.reading import Reader, SizeAndTime, at_end
-from watchd.providers.resuming import Resuming
-from watchd.providers.waiting import Waiting
 
 
 class Provider(ABC):

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from watchd.model import digest
+from watchd.util.digest import digest
 
 _OPENING = re.compile(r"\[ccwatch message (msg_[0-9a-f]{12})\] ")
 _NOT_IN_A_NAME = re.compile(r"[^\w .,:@/()-]+")

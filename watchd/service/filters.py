@@ -13,8 +13,8 @@ from watchd.model import State, TurnEnd
 from watchd.providers.base import Provider
 from watchd.providers.turns import Evidence
 from watchd.service.context import Context
-from watchd.util.dates import parse_date
 from watchd.util.projects import KnownProject, ProjectFilter
+from watchd.util.times import parse_date
 from watchd.watch.overview.live import Waits, live_sessions, read_state, state_of
 from watchd.workers.own_processes import is_idle_since_stop
 

@@ -4,7 +4,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from watchd.api import history
-from watchd.api.maintenance import Prune, PruneResult, Sources, SourcesResult, Sync, SyncResult
+from watchd.api.admin.maintenance import (
+    Prune,
+    PruneResult,
+    Sources,
+    SourcesResult,
+    Sync,
+    SyncResult,
+)
 from watchd.errors import InvalidArgument
 from watchd.index.index import Index
 from watchd.index.query.queries import validate_query

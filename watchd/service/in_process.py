@@ -16,7 +16,7 @@ from watchd.model import Caller
 from watchd.service.decoding import decode_request
 from watchd.service.service import Service, open_service
 from watchd.settings.paths import Home
-from watchd.util import malloc
+from watchd.system import malloc
 from watchd.util.wire import Json, frame
 
 

@@ -11,9 +11,10 @@ from watchd.api.events import TailEvent
 from watchd.api.progress import TailResume
 from watchd.api.waits import Arm
 from watchd.errors import UnsupportedCondition
-from watchd.model import Condition, State, format_time
+from watchd.model import Condition, State
 from watchd.service.context import Context
 from watchd.util.projects import ProjectFilter
+from watchd.util.times import format_time
 from watchd.watch.caveats import group_warnings
 from watchd.watch.overview.follow_all import AllSessionsFollower
 from watchd.watch.overview.live import Listing, LiveSessions, Waits

@@ -32,7 +32,7 @@ from watchd.messages import consent, inbox, limits, transcript, withheld
 from watchd.messages.delivery import MessageDelivery, Receiver
 from watchd.messages.senders import Sender
 from watchd.model import Caller
-from watchd.providers.delivery import Undeliverable, Uninvited
+from watchd.providers.parts.delivery import Undeliverable, Uninvited
 from watchd.providers.peer_message import PeerMessage, new_message_id
 from watchd.service.context import Context
 from watchd.service.questions import Questions, check_body, sender_of

@@ -11,8 +11,8 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
+from watchd.api.admin.hub import HubJoin, HubLeave, HubLeaveResult
 from watchd.api.history import Show, ShowResult
-from watchd.api.hub import HubJoin, HubLeave, HubLeaveResult
 from watchd.api.operations import OPERATIONS
 from watchd.api.progress import Progress, Report
 from watchd.api.request import R, Request

@@ -12,14 +12,16 @@ from anyio.abc import TaskGroup, TaskStatus
 from watchd.api.wakes import WakeCancel, WakeInfo, WakeList, WakeListResult, WakeSet
 from watchd.discovery.registry import SessionRef
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, Unavailable, WatchError, quoted
-from watchd.model import Caller, digest, format_time
-from watchd.providers.delivery import Asker, Unwakeable
+from watchd.model import Caller
+from watchd.providers.parts.delivery import Asker, Unwakeable
 from watchd.service.context import Context
 from watchd.service.supervision import Supervision
 from watchd.service.waiting.watches import EXPIRED, Watches
 from watchd.settings.paths import Home
 from watchd.store.wakes import OPEN, Wake, WakeStatus, WakeStore
+from watchd.util.digest import digest
 from watchd.util.durations import parse_duration
+from watchd.util.times import format_time
 from watchd.wakes import prompt
 from watchd.wakes.delivery import WakeDelivery, caller_of
 from watchd.watch.cursor import Watch

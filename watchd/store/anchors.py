@@ -5,9 +5,9 @@ import time
 import unicodedata
 from typing import NamedTuple
 
-from watchd.model import digest
 from watchd.store.database import StoreDatabase
 from watchd.tail.records import scrub
+from watchd.util.digest import digest
 
 _SLUG_CHARACTERS = 48
 # 256 of them, so that each stands for one byte.

@@ -11,8 +11,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from watchd.model import digest
 from watchd.settings.paths import Home
+from watchd.util.digest import digest
 
 
 class ExportRecord(Struct, frozen=True):

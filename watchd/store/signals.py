@@ -18,10 +18,10 @@ from typing import NamedTuple
 import anyio
 
 from watchd.errors import IdempotencyConflict, WatchError
-from watchd.model import digest
 from watchd.settings.paths import Home
 from watchd.store.database import StoreDatabase
 from watchd.util.batching import result_or_error
+from watchd.util.digest import digest
 
 KEEP_SECONDS = 7 * 86400
 # A send may have to wait for one such step. Smaller steps rewrite the index's pages too often.

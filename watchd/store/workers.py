@@ -15,10 +15,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from watchd.masking import mask
-from watchd.model import Time, digest
 from watchd.system import kernel, processes
 from watchd.util.colours import without_codes
+from watchd.util.digest import digest
 from watchd.util.stat_key import StatKey, key_at
+from watchd.util.times import Time
 
 RECORD, LOG, EXIT = ".record", ".log", ".exit"
 _STOPPED = ".stopped"

@@ -7,6 +7,7 @@ from itertools import takewhile
 from operator import eq
 from typing import Any
 
+_WORD_CHARACTERS = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 _PLACE = re.compile(r"line (\d+),? column (\d+)")
 _STRAY_TEXTS = {
     ("```",): "a Markdown code fence",
@@ -67,3 +68,13 @@ def compose_accents(text: str) -> str:
 
 def fold_case(text: str) -> str:
     return compose_accents(text).casefold()
+
+
+def clip(text: str, limit: int) -> str:
+    """The start of a text. No word or secret is cut in two, since half cannot be masked."""
+    if len(text) <= limit:
+        return text
+    from watchd.masking import safe_end  # Few texts are so long, and thin clients have none.
+
+    kept = text[:limit].rstrip(_WORD_CHARACTERS) or text[:limit]
+    return text[: safe_end(text, len(kept))]

@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Unavailable, WatchError
 from watchd.model import Caller, Outcome, State
-from watchd.providers.delivery import Asker, Closed, Unwakeable
+from watchd.providers.parts.delivery import Asker, Closed, Unwakeable
 from watchd.providers.wake_prompt import WakePrompt
 from watchd.settings.paths import Home
 from watchd.store.wakes import OPEN, Wake, WakeStatus, WakeStore

@@ -17,8 +17,9 @@ import msgspec
 from msgspec import Struct
 
 from watchd.errors import CursorInvalid, WatchError, quoted
-from watchd.model import Condition, EventKind, digest
+from watchd.model import Condition, EventKind
 from watchd.store.state import StateStore
+from watchd.util.digest import digest
 from watchd.util.result_size import wants_short_cursors
 
 PREFIX = "cw1_"

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
-from watchd.model import Condition, Event, EventKind, Message, TurnEnd, digest, format_time
+from watchd.model import Condition, Event, EventKind, Message, TurnEnd
 from watchd.providers.presence import Activity
+from watchd.util.digest import digest
+from watchd.util.times import format_time
 from watchd.watch.cursor import Watch, token
 from watchd.watch.state import HOLD_SECONDS, SessionState
 

@@ -14,13 +14,14 @@ from watchd import next_steps
 from watchd.api.waits import Arm
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, WatchError, quoted
-from watchd.model import Caller, Condition, Glimpse, format_time
+from watchd.model import Caller, Condition, Glimpse
 from watchd.providers.base import Provider
 from watchd.providers.kit.programs import is_shared_server
 from watchd.store.workers import Worker
 from watchd.system import kernel, processes
 from watchd.system.sandbox import in_sandbox
-from watchd.util.short_ids import MIN_PREFIX
+from watchd.util.display.short_ids import MIN_PREFIX
+from watchd.util.times import format_time
 from watchd.watch.cursor import ExpectedTarget, Watch
 from watchd.watch.locate import workers
 from watchd.watch.locate.authors import START_UP_SECONDS

@@ -10,13 +10,14 @@ from pathlib import Path
 from watchd.api.waits import ArmResult
 from watchd.api.workers import Run, RunResult
 from watchd.errors import InvalidArgument, NotAllowed, Unavailable, quoted
-from watchd.model import Caller, digest
+from watchd.model import Caller
 from watchd.providers.kit.programs import PROGRAMS, Command
 from watchd.settings.paths import Home
 from watchd.store.workers import Worker, WorkerStore
 from watchd.system import kernel
 from watchd.system.locks import locked
 from watchd.system.sandbox import in_sandbox
+from watchd.util.digest import digest
 from watchd.watch.cursor import PREFIX
 from watchd.watch.locate.process_search import EndedWithoutSession
 from watchd.workers import launch, worktrees

@@ -12,7 +12,7 @@ from ccwatch_cli.help import Group
 from ccwatch_cli.output import Exit, emit, exit_if_json, plain, say, say_warnings, table
 from ccwatch_cli.progress import progress_bar
 from ccwatch_cli.wiring import call
-from watchd.api.hub import HubJoin, HubLeave, HubStatus, HubStatusResult, HubSync
+from watchd.api.admin.hub import HubJoin, HubLeave, HubStatus, HubStatusResult, HubSync
 from watchd.api.progress import Progress
 from watchd.errors import InvalidArgument
 from watchd.settings.paths import Home

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from uuid import uuid4
 
-from watchd.model import format_time
+from watchd.util.times import format_time
 
 _WORK_SECONDS = 1.5
 #: It ends by itself if the demo is killed before it has asked.

@@ -12,7 +12,14 @@ from ccwatch_cli.display import counted, heading_of, say_caveats, when
 from ccwatch_cli.output import exit_if_json, plain, say, say_warnings, table
 from ccwatch_cli.progress import progress_bar
 from ccwatch_cli.wiring import call
-from watchd.api.maintenance import Prune, PruneResult, SemanticStatus, Sources, Sync, SyncResult
+from watchd.api.admin.maintenance import (
+    Prune,
+    PruneResult,
+    SemanticStatus,
+    Sources,
+    Sync,
+    SyncResult,
+)
 from watchd.api.progress import Progress
 from watchd.api.request import R, Request
 from watchd.index.semantic.model import download_model, format_eta

@@ -15,7 +15,7 @@ from ccwatch_cli.output import clipped, exit_if_json, plain, say, table, write
 from ccwatch_cli.wiring import call, client
 from ccwatch_cli.wrapping import wrapped
 from watchd.api.history import ListSessions, MessageInfo, SessionInfo, Show
-from watchd.util.by_project import by_project
+from watchd.util.display.by_project import by_project
 from watchd.util.wire import render
 
 _HEADER = ("SESSION", "AGENT", "STATE", "UPDATED", "PROJECT", "TITLE")

@@ -8,7 +8,7 @@ from ccwatch_cli import display, options
 from ccwatch_cli.output import exit_if_json, plain, say
 from ccwatch_cli.wiring import call
 from watchd.api.history import Mode, Recall, RecalledPassage, RoleName, Scope, Search, SearchHit
-from watchd.util.by_project import by_project
+from watchd.util.display.by_project import by_project
 
 _MATCHES_SHOWN = 3
 _NARROWING = "project provider session after before host role anchor exclude_current offset".split()

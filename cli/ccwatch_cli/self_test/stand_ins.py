@@ -10,8 +10,8 @@ from uuid import uuid4
 from ccwatch_cli.demo.stand_in import ClaudeSession
 from ccwatch_cli.self_test.home import PATIENCE_SECONDS, Failed, TemporaryHome
 from watchd.client.connection import PYTHON
-from watchd.model import format_time
 from watchd.system import kernel
+from watchd.util.times import format_time
 
 _LOCK_AND_HOLD = """
 import fcntl, os, sys

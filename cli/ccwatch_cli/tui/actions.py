@@ -14,12 +14,12 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.widgets import Input
 
-from ccwatch_cli import tags
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import clipboard
 from ccwatch_cli.tui.dialogs import Confirmation, LineEditor, WholeText
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import Panel, tui_of
+from ccwatch_cli.views import tags
 from ccwatch_cli.workers.attach import command_for_here, describe_place
 from watchd.api import bookmarks as api
 from watchd.api.bookmarks import Resume, ResumeResult

@@ -103,7 +103,7 @@ class Browser(SessionScreen):
     async def _read(self) -> None:
         if (session := await self.subject()) and self.is_active:
             # Markdown and its highlighter are slow to load.
-            from ccwatch_cli.tui.reader import SessionReader
+            from ccwatch_cli.tui.reading.reader import SessionReader
 
             self.rows.focus()
             query = self.listing.query if session.matches else ""
@@ -161,7 +161,7 @@ class Browser(SessionScreen):
         await self._listed.wait()
         await self._note_saved()
         # So that the first Enter is quick.
-        await asyncio.to_thread(import_module, "ccwatch_cli.tui.reader")
+        await asyncio.to_thread(import_module, "ccwatch_cli.tui.reading.reader")
         for looks in count(1):
             await asyncio.sleep(_LIVE_SECONDS)
             is_due = looks % _LOOKS_PER_RELOAD == 0

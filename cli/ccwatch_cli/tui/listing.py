@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from ccwatch_cli.tui.row import ListRow
-from ccwatch_cli.watch_text import with_circles_named
+from ccwatch_cli.views.watch_text import with_circles_named
 from watchd.api.bookmarks import BookmarkInfo, BookmarkList
 from watchd.api.history import ListResult, ListSessions, Search
 from watchd.api.live import Ps

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from ccwatch_cli.conversation import kind_of, speaker_of
 from ccwatch_cli.display import age_of, asked_lines, counted, paragraph
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import wrapped
+from ccwatch_cli.views.conversation import kind_of, speaker_of
 from watchd.api.history import MessageHeading, MessageInfo
 
 MESSAGES, CHARACTERS = 6, 700

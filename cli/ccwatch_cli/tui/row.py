@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ccwatch_cli.live_text import branch_of, failure_of, headline_of
+from ccwatch_cli.views.live_text import branch_of, failure_of, headline_of
 from watchd.api.bookmarks import BookmarkInfo
 from watchd.api.history import DocumentInfo, MatchInfo, SearchHit, SessionInfo
 from watchd.api.live import LiveSession

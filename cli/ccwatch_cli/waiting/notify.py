@@ -8,8 +8,8 @@ import click
 from ccwatch_cli.display import project_label, with_escapes_shown
 from ccwatch_cli.options import flag, project_option, provider_option
 from ccwatch_cli.output import plain, say_warnings
+from ccwatch_cli.views.watch_text import named_circle
 from ccwatch_cli.waiting.tail import follow
-from ccwatch_cli.watch_text import named_circle
 from ccwatch_cli.wiring import call
 from watchd.api.events import TailEvent
 from watchd.api.live import Ps, Tail

@@ -10,9 +10,9 @@ import click
 
 from ccwatch_cli import output
 from ccwatch_cli.display import age_of, asked_lines, project_label, with_host
-from ccwatch_cli.live_text import branch_of, failure_of, headline_of
 from ccwatch_cli.options import hub_option, json_option, reveal_option
-from ccwatch_cli.watch_text import with_circles_named
+from ccwatch_cli.views.live_text import branch_of, failure_of, headline_of
+from ccwatch_cli.views.watch_text import with_circles_named
 from ccwatch_cli.wiring import client
 from watchd.api.live import LiveSession, Ps, PsResult
 

@@ -7,7 +7,7 @@ import click
 from ccwatch_cli.display import age_of
 from ccwatch_cli.options import json_option
 from ccwatch_cli.output import emit, exit_if_json, plain, say, table
-from ccwatch_cli.watch_text import NOBODY, Party, WatchText
+from ccwatch_cli.views.watch_text import NOBODY, Party, WatchText
 from ccwatch_cli.wiring import call
 from watchd.api.watches import WaitClose, WaitList, WatchInfo
 

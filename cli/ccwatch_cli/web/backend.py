@@ -5,9 +5,9 @@ from typing import cast
 
 import msgspec
 
+from watchd.api.admin.hub import HubStatus
 from watchd.api.events import TargetInfo
 from watchd.api.history import ListProjects, ListSessions, Search, Show
-from watchd.api.hub import HubStatus
 from watchd.api.live import Ps, PsResult, RecentSignals
 from watchd.api.progress import Report
 from watchd.api.request import Caveats, R, Request

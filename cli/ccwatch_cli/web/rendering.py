@@ -17,8 +17,8 @@ from ccwatch_cli.display import age_of, counted, when
 from ccwatch_cli.web import assets, markup
 from ccwatch_cli.web.hub_switch import HubSwitch
 from watchd.errors import WatchError
-from watchd.model import parse_time
 from watchd.util.durations import format_duration
+from watchd.util.times import parse_time
 
 _STATUS = {"not_found": 404, "read_only": 403, "unavailable": 503}
 _RECENT_SECONDS = 14 * 86400

@@ -5,7 +5,7 @@ import time
 from uuid import uuid4
 
 from benchmarks.measuring import Figure, pause, percentile
-from watchd.model import format_time
+from watchd.util.times import format_time
 
 TURNS = 200
 SESSION = str(uuid4())

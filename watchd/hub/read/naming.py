@@ -8,8 +8,8 @@ from watchd.hub.db.pool import Pool
 from watchd.hub.payloads import RemoteSession
 from watchd.hub.read.filters import SESSIONS, HubFilters
 from watchd.tail.records import scrub
+from watchd.util.display.short_ids import MIN_PREFIX
 from watchd.util.projects import KnownProject
-from watchd.util.short_ids import MIN_PREFIX
 
 _LISTED = 20
 _SESSIONS = f"""

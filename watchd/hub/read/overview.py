@@ -8,7 +8,7 @@ from watchd.hub.db.pool import Pool
 from watchd.hub.payloads import IS_HEARD, RemoteSession
 from watchd.hub.read.filters import SESSIONS
 from watchd.model import State
-from watchd.util.titles import title_line
+from watchd.util.display.titles import title_line
 from watchd.util.wire import Json
 from watchd.watch.cursor import HUB_PREFIX
 from watchd.watch.overview.rows import shortened

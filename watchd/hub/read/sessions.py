@@ -6,23 +6,24 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from watchd.api.admin.hub import MachineInfo
 from watchd.api.history import SessionInfo, Show, ShowResult, SubagentLink
-from watchd.api.hub import MachineInfo
 from watchd.api.live import LiveSession
 from watchd.api.request import Caveats
 from watchd.errors import NotFound
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.payloads import IS_HEARD, RemoteSession
 from watchd.hub.read.filters import SESSIONS, HubFilters
-from watchd.index.query import transcript
-from watchd.index.query.layout import Layout
+from watchd.index.query.reading import transcript
+from watchd.index.query.reading.layout import Layout
 from watchd.index.query.results import Snippets
 from watchd.index.storage.notes import Notes
 from watchd.index.storage.schema import Row
-from watchd.model import State, format_time
+from watchd.model import State
 from watchd.store.signals import KEEP_SECONDS
-from watchd.util.by_project import by_project
-from watchd.util.short_ids import short_ids
+from watchd.util.display.by_project import by_project
+from watchd.util.display.short_ids import short_ids
+from watchd.util.times import format_time
 from watchd.util.wire import size_of
 from watchd.watch.overview.live import by_urgency
 

@@ -15,7 +15,7 @@ from watchd.index.storage import writing
 from watchd.index.storage.database import WriteTarget
 from watchd.index.storage.schema import Document
 from watchd.index.storage.writing import Change
-from watchd.providers.kit.jsonl import BATCH_BYTES
+from watchd.providers.kit.readers.jsonl import BATCH_BYTES
 from watchd.tail.marks import Gap
 
 _COMMIT_AT_CHARACTERS = 6 << 20

@@ -17,10 +17,10 @@ from watchd.index.budget import Throttle
 from watchd.index.storage.database import IndexDatabase, WriteTarget
 from watchd.index.storage.schema import Document
 from watchd.index.storage.writing import mark_for_rereading
-from watchd.model import digest
 from watchd.providers.base import Provider
 from watchd.providers.reading import SizeAndTime
 from watchd.tail.records import scrub
+from watchd.util.digest import digest
 from watchd.util.stat_key import key_at
 
 ALWAYS_CHECKED_BYTES = 8 << 20

@@ -6,10 +6,11 @@ from watchd.index.ingest.matching import Drafts
 from watchd.index.storage.entries import identity_of_call
 from watchd.index.storage.notes import End, Notes
 from watchd.index.storage.schema import Document, Row
-from watchd.model import Delegation, Details, Outcome, Prompt, Rewind, ToolResult, TurnEnd, clip
+from watchd.model import Delegation, Details, Outcome, Prompt, Rewind, ToolResult, TurnEnd
 from watchd.providers.reading import Located
 from watchd.providers.turns import Evidence, Turns
 from watchd.tail.records import scrub
+from watchd.util.text import clip
 
 _LONGEST_REASON = 2000
 

@@ -19,13 +19,14 @@ from watchd.index.ingest.noting import NoteTaker
 from watchd.index.storage.notes import Notes
 from watchd.index.storage.schema import Db, Document, Role
 from watchd.index.storage.writing import Change
-from watchd.model import Damage, Details, Prompt, Usage, clip
+from watchd.model import Damage, Details, Prompt, Usage
 from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import READING
 from watchd.providers.reading import Located, Reader
 from watchd.tail.marks import Gap
 from watchd.tail.records import scrub
 from watchd.util.projects import project_of
+from watchd.util.text import clip
 
 _DETAILS = {"name": "given_name"} | {x: x for x in ("title", "branch", "model", "parent_id")}
 _LONGEST_DETAIL = 1000

@@ -20,9 +20,9 @@ from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.storage import schema
 from watchd.index.storage.schema import BETWEEN, ORDER, ORDER_OF, Document, Role, Row, Table
-from watchd.model import format_time
 from watchd.store.anchors import Anchor
 from watchd.util.paging import byte_limit, fit_to_bytes, list_bytes
+from watchd.util.times import format_time
 from watchd.util.wire import size_of
 
 _MOST_MENTIONS = 1000

@@ -8,8 +8,8 @@ from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import Document
 from watchd.index.storage.tokens import fold
 from watchd.tail.records import scrub
+from watchd.util.display.short_ids import MIN_PREFIX
 from watchd.util.projects import ProjectFilter
-from watchd.util.short_ids import MIN_PREFIX
 
 
 def latest_first(snapshot: IndexSnapshot, filters: Filters) -> list[int]:

@@ -14,13 +14,14 @@ from watchd.index.query.queries import Query
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import BETWEEN, ORDER_OF, Document, Role, Row
 from watchd.masking import mask
-from watchd.model import State, TurnEnd, format_time
+from watchd.model import State, TurnEnd
 from watchd.providers.base import Provider
+from watchd.providers.parts.resuming import Unresumable
 from watchd.providers.peer_message import message_id_in
-from watchd.providers.resuming import Unresumable
 from watchd.util.colours import Span
-from watchd.util.shell import shell_line
-from watchd.util.titles import title_line
+from watchd.util.display.shell import shell_line
+from watchd.util.display.titles import title_line
+from watchd.util.times import format_time
 
 _SNIPPET_CHARACTERS = 240
 _LEAD_CHARACTERS = 70

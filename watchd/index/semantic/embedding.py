@@ -8,7 +8,7 @@ from functools import partial
 import anyio
 from anyio.abc import TaskGroup
 
-from watchd.api.maintenance import SemanticStatus
+from watchd.api.admin.maintenance import SemanticStatus
 from watchd.api.progress import EmbedProgress
 from watchd.errors import WatchError
 from watchd.index.semantic.model import Model, is_on

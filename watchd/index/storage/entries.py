@@ -3,8 +3,9 @@
 import re
 
 from watchd.index.storage.schema import Role
-from watchd.model import Compaction, Message, Prompt, ToolCall, ToolResult, digest
+from watchd.model import Compaction, Message, Prompt, ToolCall, ToolResult
 from watchd.util.call_text import call_text
+from watchd.util.digest import digest
 
 TextEntry = Prompt | Message | Compaction | ToolCall | ToolResult
 

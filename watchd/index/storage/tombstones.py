@@ -8,8 +8,8 @@ from pathlib import Path
 
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.schema import Document, Row, Table
-from watchd.model import digest
 from watchd.system import kernel
+from watchd.util.digest import digest
 
 
 def text_mark(at: float | None, text: str) -> int:

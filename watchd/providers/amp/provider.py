@@ -10,10 +10,10 @@ from watchd.model import Condition, Details
 from watchd.providers.amp.decoder import AmpDecoder
 from watchd.providers.amp.threads import THREAD_ID, ThreadSource, thread_in
 from watchd.providers.kit.file_provider import FileIndexing, FileProvider
-from watchd.providers.kit.snapshots import SnapshotReader
+from watchd.providers.kit.readers.snapshots import SnapshotReader
+from watchd.providers.parts.resuming import Resuming, Unresumable
+from watchd.providers.parts.waiting import Waiting
 from watchd.providers.reading import Reader, SizeAndTime
-from watchd.providers.resuming import Resuming, Unresumable
-from watchd.providers.waiting import Waiting
 from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap
 

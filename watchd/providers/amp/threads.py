@@ -9,12 +9,13 @@ from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
-from watchd.model import Details, GapReason, parse_milliseconds
+from watchd.model import Details, GapReason
 from watchd.providers.kit.decoding import dig, text_of
-from watchd.providers.kit.snapshots import Item, Snapshot
+from watchd.providers.kit.readers.snapshots import Item, Snapshot
 from watchd.tail.marks import Gap
 from watchd.tail.records import object_in, scrub
 from watchd.util.stat_key import settled_key
+from watchd.util.times import parse_milliseconds
 from watchd.util.wire import Json
 
 THREAD_ID = re.compile(r"T-[A-Za-z0-9_-]{1,100}")

@@ -3,12 +3,13 @@
 import sqlite3
 from contextlib import suppress
 
-from watchd.model import Details, parse_time
+from watchd.model import Details
 from watchd.providers.antigravity.steps import AgentStep, StepKind, StepList, prompt_step
-from watchd.providers.kit import foreign_db
 from watchd.providers.kit.mirrored.copies import Copy, Listing, directory_at
-from watchd.providers.kit.protobuf import Fields
+from watchd.providers.kit.readers import foreign_db
+from watchd.providers.kit.readers.protobuf import Fields
 from watchd.tail.records import embedded_json
+from watchd.util.times import parse_time
 
 _USER_INPUT, _PLANNER_RESPONSE, _SYSTEM_MESSAGE = 14, 15, 101
 _DONE = 3

@@ -16,8 +16,8 @@ from watchd.providers.kit.file_provider import first_object, newest_write
 from watchd.providers.kit.json_fields import string_at
 from watchd.providers.kit.mirrored.copies import DATABASE_SUFFIX, Copy
 from watchd.providers.kit.mirrored.provider import MirroredIndexing, MirroredProvider
-from watchd.providers.resuming import Resuming, Unresumable
-from watchd.providers.waiting import Waiting
+from watchd.providers.parts.resuming import Resuming, Unresumable
+from watchd.providers.parts.waiting import Waiting
 from watchd.tail.blobs import is_database
 from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap

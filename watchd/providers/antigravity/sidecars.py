@@ -9,11 +9,11 @@ from contextlib import suppress
 from functools import lru_cache
 
 from watchd.model import Details
-from watchd.providers.kit import foreign_db
 from watchd.providers.kit.decoding import count_of
 from watchd.providers.kit.file_provider import decode_text, json_in, text_in
 from watchd.providers.kit.json_fields import object_at, string_at
 from watchd.providers.kit.mirrored.copies import directory_at
+from watchd.providers.kit.readers import foreign_db
 from watchd.tail.records import embedded_json
 
 SUMMARIES = "conversation_summaries.db"

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from watchd.providers.kit.mirrored.copies import Listing, damage_after, fingerprint
-from watchd.providers.kit.snapshots import Item
+from watchd.providers.kit.readers.snapshots import Item
 
 # The cut transcript keeps both ends of a long text, so only those may go into a key.
 _END_CHARACTERS = 200

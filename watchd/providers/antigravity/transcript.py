@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from watchd.model import parse_time
 from watchd.providers.antigravity.steps import AgentStep, StepKind, StepList, prompt_step
 from watchd.providers.kit.decoding import count_of
 from watchd.providers.kit.json_fields import objects_at, string_at
 from watchd.providers.kit.mirrored.copies import JsonlCopy, Listing
 from watchd.tail.records import embedded_json
+from watchd.util.times import parse_time
 from watchd.util.wire import Json
 
 _FAILED = re.compile(r"(?m)^\s*The command failed with exit code: -?[1-9]")

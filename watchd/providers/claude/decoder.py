@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from watchd.model import Compaction, Delegation, Message, Outcome, Prompt, Unknown, clip, parse_time
+from watchd.model import Compaction, Delegation, Message, Outcome, Prompt, Unknown
 from watchd.providers.claude import asides, calls, jobs, records
 from watchd.providers.claude.endings import Endings
 from watchd.providers.claude.prompt_queue import PromptQueue
@@ -13,6 +13,8 @@ from watchd.providers.claude.starts import Starts
 from watchd.providers.kit.branches import RecordTree
 from watchd.providers.kit.decoding import Decoder, dig, text_of
 from watchd.providers.turns import Evidence
+from watchd.util.text import clip
+from watchd.util.times import parse_time
 
 _REGISTERS = (2, 1, 224)  # The first version known to keep a registry.
 

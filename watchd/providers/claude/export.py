@@ -10,7 +10,7 @@ from hashlib import blake2b
 
 from watchd.providers.base import Provider
 from watchd.providers.claude.layout import SUBAGENT, head_of
-from watchd.providers.files import OutputFile, SessionFiles, files_below
+from watchd.providers.parts.files import OutputFile, SessionFiles, files_below
 from watchd.providers.rewriting import Relocation, escape, rename_ids
 
 _SUBAGENT_FILE = re.compile(r"/subagents/(?:[^/]+/)*agent-([^/]+)\.jsonl$")

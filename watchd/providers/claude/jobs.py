@@ -5,12 +5,13 @@ from collections import deque
 
 from msgspec.structs import replace
 
-from watchd.model import Job, JobKind, ToolCall, parse_milliseconds
+from watchd.model import Job, JobKind, ToolCall
 from watchd.providers.claude.records import NOTIFICATION, Record, is_teammates, tag_text
 from watchd.providers.claude.teammates import Teammates
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.turns import Turns
 from watchd.tail.records import embedded_json
+from watchd.util.times import parse_milliseconds
 
 #: The lines that begin or end a job, and the calls that say what the job is. Some markers are
 #: parts of several words.

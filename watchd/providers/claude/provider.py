@@ -22,9 +22,9 @@ from watchd.providers.kit.file_provider import (
     merge_listings,
     newest_write,
 )
+from watchd.providers.parts.resuming import Resuming
+from watchd.providers.parts.waiting import Waiting
 from watchd.providers.reading import Reader
-from watchd.providers.resuming import Resuming
-from watchd.providers.waiting import Waiting
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import globs_in
 

@@ -17,7 +17,7 @@ from watchd.providers.claude.records import Record
 from watchd.providers.kit.decoding import text_of
 from watchd.providers.kit.file_provider import json_in
 from watchd.providers.kit.json_fields import string_at
-from watchd.providers.kit.jsonl import JsonlReader
+from watchd.providers.kit.readers.jsonl import JsonlReader
 from watchd.providers.reading import Located
 from watchd.tail.chain import Part
 from watchd.tail.marks import Gap

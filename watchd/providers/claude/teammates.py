@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from watchd.model import Job, JobKind, parse_time
+from watchd.model import Job, JobKind
 from watchd.providers.claude.records import Record
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.turns import Turns
 from watchd.tail.records import embedded_json
+from watchd.util.times import parse_time
 
 #: What precedes a teammate's name in the id of its job.
 JOB_PREFIX = "teammate:"

@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
-from watchd.model import Failure, FailureKind, parse_time
+from watchd.model import Failure, FailureKind
 from watchd.providers.kit.decoding import count_of, dig
 from watchd.providers.kit.turn_failure import failure_from
+from watchd.util.times import parse_time
 
 NO_ANSWER = Failure(FailureKind.OTHER, "The turn ended with no reply, and no error was recorded.")
 _POLICY = re.compile(r"(?:_p|P)olicy(?:_?[vV]iolation)?$")

@@ -14,9 +14,9 @@ from watchd import next_steps
 from watchd.errors import Unavailable
 from watchd.providers.base import Provider
 from watchd.providers.codex import records
-from watchd.providers.files import OutputFile, SessionFiles, lines_of
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import leading_records
+from watchd.providers.parts.files import OutputFile, SessionFiles, lines_of
 from watchd.providers.rewriting import Relocation, rename_ids, rewrite_lines
 from watchd.tail.blobs import COMPRESSED_SUFFIX
 

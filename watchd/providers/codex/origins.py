@@ -4,11 +4,11 @@ import math
 import re
 from enum import Enum, auto
 
-from watchd.model import parse_time
 from watchd.providers.codex import records
 from watchd.providers.codex.records import Payload, ThreadItem
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.turns import Turn, Turns
+from watchd.util.times import parse_time
 
 _UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7")
 _EXIT_SECONDS = 1.0

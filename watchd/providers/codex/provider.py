@@ -18,8 +18,8 @@ from watchd.providers.codex.live.queue import CodexDelivery
 from watchd.providers.diffs import Edit
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.file_provider import FileIndexing, FileProvider, leading_records
-from watchd.providers.resuming import Resuming
-from watchd.providers.waiting import Waiting
+from watchd.providers.parts.resuming import Resuming
+from watchd.providers.parts.waiting import Waiting
 from watchd.tail.catalog import Catalog
 from watchd.tail.chain import Part
 from watchd.tail.records import embedded_json

@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, field
 
-from watchd.model import parse_time
 from watchd.providers.kit.decoding import dig, record_parser
+from watchd.util.times import parse_time
 
 #: A pattern for a thread's id.
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"

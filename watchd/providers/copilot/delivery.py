@@ -4,15 +4,15 @@ import time
 
 from watchd.model import Caller
 from watchd.providers.copilot.liveness import CopilotLiveness
-from watchd.providers.delivery import (
+from watchd.providers.kit.presence_records.prompting import RecordDelivery
+from watchd.providers.kit.presence_records.record import PresenceRecord
+from watchd.providers.parts.delivery import (
     Closed,
     MessageRoute,
     Uninvited,
     Unwakeable,
     WaitAdvice,
 )
-from watchd.providers.kit.presence_records.prompting import RecordDelivery
-from watchd.providers.kit.presence_records.record import PresenceRecord
 from watchd.settings.paths import Home
 
 _NO_EXTENSION = (

@@ -20,7 +20,7 @@ from watchd.providers.copilot import workspace
 from watchd.providers.copilot.subagents import Subagents
 from watchd.providers.kit.presence_records.liveness import RecordLiveness
 from watchd.providers.kit.programs import command_of
-from watchd.providers.liveness import Liveness
+from watchd.providers.parts.liveness import Liveness
 from watchd.providers.presence import Activity, Claim, Holding, Presence
 from watchd.providers.turns import Turns
 from watchd.system import processes

@@ -5,17 +5,17 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from watchd.model import parse_time
 from watchd.providers.copilot.liveness import CopilotLiveness
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import parse_commented_json
 from watchd.providers.kit.json_fields import object_at, objects_at, string_at
 from watchd.providers.kit.programs import Command, command_of
 from watchd.providers.kit.shapes import Damaged, checked_file
-from watchd.providers.permissions import Permissions, Reach, Rights
+from watchd.providers.parts.permissions import Permissions, Reach, Rights
 from watchd.system import processes
 from watchd.tail.backwards import records_from_end
 from watchd.util.projects import project_of
+from watchd.util.times import parse_time
 from watchd.util.wire import Json
 
 _CHANGE, _ANSWER, _MODE = (

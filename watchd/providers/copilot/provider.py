@@ -18,14 +18,14 @@ from watchd.providers.copilot.liveness import LOCK_NAME, CopilotLiveness
 from watchd.providers.copilot.permissions import CopilotPermissions
 from watchd.providers.copilot.subagents import PREFIX, UUID, Subagents
 from watchd.providers.copilot.workspace import SESSIONS
-from watchd.providers.files import SessionFiles, files_below
 from watchd.providers.kit import file_provider
 from watchd.providers.kit.decoding import with_sidecar
 from watchd.providers.kit.json_fields import string_at
-from watchd.providers.kit.jsonl import JsonlReader
+from watchd.providers.kit.readers.jsonl import JsonlReader
+from watchd.providers.parts.files import SessionFiles, files_below
+from watchd.providers.parts.resuming import Resuming, Unresumable
+from watchd.providers.parts.waiting import Waiting
 from watchd.providers.reading import Reader, SizeAndTime
-from watchd.providers.resuming import Resuming, Unresumable
-from watchd.providers.waiting import Waiting
 from watchd.tail.blobs import is_database
 from watchd.tail.chain import Part
 

@@ -1,8 +1,8 @@
 """Which of Copilot's events are known, and whose an event is."""
 
-from watchd.model import parse_time
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.json_fields import string_at
+from watchd.util.times import parse_time
 from watchd.util.wire import Json
 
 #: The ``source`` of what our extension sends.

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from watchd.model import Message, Prompt, ToolCall, ToolResult, Unknown, parse_time
+from watchd.model import Message, Prompt, ToolCall, ToolResult, Unknown
 from watchd.providers.kit.decoding import text_of
 from watchd.providers.kit.json_fields import call_summary, objects_at, string_at
 from watchd.providers.kit.mirrored.copies import damage_after, fingerprint
-from watchd.providers.kit.snapshots import Item
+from watchd.providers.kit.readers.snapshots import Item
+from watchd.util.times import parse_time
 from watchd.util.wire import Json
 
 _HIDDEN = "[REDACTED]"

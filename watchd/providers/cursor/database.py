@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from watchd.providers.cursor.chat import Chat, ChatRecord
-from watchd.providers.kit import foreign_db
 from watchd.providers.kit.file_provider import decode_text
 from watchd.providers.kit.json_fields import object_at, string_at
 from watchd.providers.kit.mirrored.copies import Copy, Listing, directory_at
-from watchd.providers.kit.protobuf import Fields
+from watchd.providers.kit.readers import foreign_db
+from watchd.providers.kit.readers.protobuf import Fields
 from watchd.tail.records import embedded_json
 from watchd.util.wire import Json
 

@@ -15,13 +15,13 @@ from watchd.providers.cursor.chat import ChatRecord
 from watchd.providers.cursor.database import ChatDatabase, ChatHead, head_of
 from watchd.providers.cursor.decoder import CursorDecoder, CursorReader
 from watchd.providers.cursor.transcripts import JsonlTranscript, PlainTranscript, is_mark
-from watchd.providers.files import SessionFiles
 from watchd.providers.kit.file_provider import decode_text, first_object, json_in, newest_write
 from watchd.providers.kit.json_fields import object_at, string_at
 from watchd.providers.kit.mirrored.copies import DATABASE_SUFFIX, Copy
 from watchd.providers.kit.mirrored.provider import MirroredIndexing, MirroredProvider
-from watchd.providers.resuming import Resuming, Unresumable
-from watchd.providers.waiting import Waiting
+from watchd.providers.parts.files import SessionFiles
+from watchd.providers.parts.resuming import Resuming, Unresumable
+from watchd.providers.parts.waiting import Waiting
 from watchd.tail.blobs import COMPRESSED_SUFFIX, is_database, open_blob
 from watchd.util.stat_key import key_at
 from watchd.util.wire import Json

@@ -5,11 +5,11 @@ import textwrap
 from contextlib import closing
 
 from watchd.providers.cursor.chat import Boundary, Chat, ChatRecord
-from watchd.providers.kit import foreign_db
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.file_provider import decode_text
 from watchd.providers.kit.json_fields import string_at
 from watchd.providers.kit.mirrored.copies import Copy, JsonlCopy, Listing
+from watchd.providers.kit.readers import foreign_db
 from watchd.tail.blobs import open_blob
 from watchd.util.wire import Json
 

@@ -8,15 +8,16 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, islice, pairwise
 from typing import Any, ClassVar
 
-from watchd import model
 from watchd.model import Condition, Message, Outcome, Prompt, ToolResult
 from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import ObjectDecoder, dig, parse_object, text_of
 from watchd.providers.kit.file_provider import FileProvider, leading_records
-from watchd.providers.waiting import Waiting
+from watchd.providers.parts.waiting import Waiting
 from watchd.settings.custom_agents import CustomAgent
 from watchd.tail.blobs import COMPRESSED_SUFFIX
 from watchd.tail.globs import matches, top_of
+from watchd.util.digest import digest
+from watchd.util.times import parse_milliseconds, parse_time
 from watchd.util.wire import Json
 
 _MILLISECONDS_FROM = 1e11
@@ -40,7 +41,7 @@ class GenericDecoder(ObjectDecoder):
     def time_of(cls, record: Json) -> float | None:
         value = _field(record, cls.agent.time_field)
         is_fine = isinstance(value, int | float) and value > _MILLISECONDS_FROM
-        return model.parse_milliseconds(value) if is_fine else model.parse_time(value)
+        return parse_milliseconds(value) if is_fine else parse_time(value)
 
     def starts_turn(self, record: Json) -> bool:
         return bool(_field(record, self.agent.role_field) == self.agent.user_role)
@@ -90,7 +91,7 @@ class Generic(FileProvider):
         if os.path.dirname(path) == top and suffix == usual:
             return name
         label = os.path.relpath(stem, os.path.commonpath([top, os.path.dirname(path)]))
-        return f"{label.replace('/', '-')}-{model.digest(os.path.relpath(path, top), size=4).hex()}"
+        return f"{label.replace('/', '-')}-{digest(os.path.relpath(path, top), size=4).hex()}"
 
 
 class _GenericWaiting(Waiting[Generic]):

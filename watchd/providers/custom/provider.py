@@ -11,12 +11,12 @@ from watchd import next_steps
 from watchd.errors import InvalidArgument, quoted
 from watchd.model import Condition, Details
 from watchd.providers.base import Provider
-from watchd.providers.files import SessionFiles, standalone_among
-from watchd.providers.indexing import Indexing
-from watchd.providers.kit import foreign_db
 from watchd.providers.kit.file_provider import statuses_of
+from watchd.providers.kit.readers import foreign_db
+from watchd.providers.parts.files import SessionFiles, standalone_among
+from watchd.providers.parts.indexing import Indexing
+from watchd.providers.parts.waiting import Waiting
 from watchd.providers.reading import Reader, SizeAndTime
-from watchd.providers.waiting import Waiting
 from watchd.settings.custom_agents import CustomAgent
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import depth_of, globs_in, matches, top_of

@@ -1,7 +1,9 @@
 """Nothing can prompt an idle Gemini, so this only says what works instead."""
 
 from watchd.model import Caller
-from watchd.providers.delivery import (
+from watchd.providers.gemini import settings
+from watchd.providers.kit.decoding import dig
+from watchd.providers.parts.delivery import (
     Asker,
     Delivery,
     MessageRoute,
@@ -10,8 +12,6 @@ from watchd.providers.delivery import (
     WaitAdvice,
     Waker,
 )
-from watchd.providers.gemini import settings
-from watchd.providers.kit.decoding import dig
 from watchd.settings.paths import Home
 
 _NO_WAY_IN = "nothing outside Gemini CLI can prompt one of its sessions"

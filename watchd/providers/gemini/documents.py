@@ -15,8 +15,8 @@ from watchd.providers.gemini import records
 from watchd.providers.kit.decoding import parse_object
 from watchd.providers.kit.file_provider import newest_write
 from watchd.providers.kit.json_fields import objects_at, string_at
-from watchd.providers.kit.jsonl import JsonlReader
-from watchd.providers.kit.snapshots import Item, Snapshot, SnapshotReader
+from watchd.providers.kit.readers.jsonl import JsonlReader
+from watchd.providers.kit.readers.snapshots import Item, Snapshot, SnapshotReader
 from watchd.tail.blobs import open_blob
 from watchd.tail.lines import Line, lines_between
 from watchd.tail.marks import Gap

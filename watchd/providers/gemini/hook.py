@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from watchd.model import parse_time
 from watchd.providers.kit.presence_records import record
 from watchd.providers.kit.programs import Command, command_of
 from watchd.settings.paths import Home
 from watchd.system import kernel, processes
 from watchd.system.locks import locked
+from watchd.util.times import parse_time
 
 AGENT = "gemini"
 #: The key in a record's ``extra`` which says that the process has asked for a permission.

@@ -17,7 +17,7 @@ from watchd.providers.kit.file_provider import parse_commented_json
 from watchd.providers.kit.json_fields import objects_at
 from watchd.providers.kit.programs import Command, command_of
 from watchd.providers.kit.shapes import Damaged, checked_file
-from watchd.providers.permissions import Permissions, Reach, Rights
+from watchd.providers.parts.permissions import Permissions, Reach, Rights
 from watchd.system import processes
 from watchd.util.wire import Json
 

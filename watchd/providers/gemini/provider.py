@@ -12,7 +12,6 @@ from watchd import next_steps
 from watchd.agents import GEMINI_SANDBOX_ROOT, Agent
 from watchd.model import END_CONDITIONS, Caller, Condition, Details
 from watchd.providers.base import Provider
-from watchd.providers.files import SessionFiles, files_below
 from watchd.providers.gemini import documents, records
 from watchd.providers.gemini.decoder import GeminiDecoder
 from watchd.providers.gemini.delivery import GeminiDelivery
@@ -22,10 +21,11 @@ from watchd.providers.kit.decoding import parse_object
 from watchd.providers.kit.file_provider import FileIndexing, json_in, leading_records, text_in
 from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import object_at
-from watchd.providers.kit.snapshots import Snapshot
+from watchd.providers.kit.readers.snapshots import Snapshot
+from watchd.providers.parts.files import SessionFiles, files_below
+from watchd.providers.parts.resuming import Resuming, Unresumable
+from watchd.providers.parts.waiting import Waiting
 from watchd.providers.reading import Reader, SizeAndTime
-from watchd.providers.resuming import Resuming, Unresumable
-from watchd.providers.waiting import Waiting
 from watchd.util.wire import Json
 
 _LAYOUT = re.compile(

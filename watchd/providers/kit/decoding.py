@@ -8,8 +8,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
-from watchd.model import Aside, Details, Entry, Rewind, ToolResult, Unknown, Usage, parse_time
+from watchd.model import Aside, Details, Entry, Rewind, ToolResult, Unknown, Usage
 from watchd.providers.turns import Turns
+from watchd.util.times import parse_time
 from watchd.util.wire import Json
 
 R = TypeVar("R")

@@ -17,9 +17,9 @@ from zlib import crc32
 
 from watchd.model import GapReason
 from watchd.providers.base import Provider
-from watchd.providers.indexing import Indexing
 from watchd.providers.kit.decoding import Decoder, parse_object
-from watchd.providers.kit.jsonl import JsonlReader
+from watchd.providers.kit.readers.jsonl import JsonlReader
+from watchd.providers.parts.indexing import Indexing
 from watchd.providers.reading import Reader, SizeAndTime
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 from watchd.tail.catalog import Catalog

@@ -10,8 +10,8 @@ from contextlib import suppress
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from watchd.model import digest
 from watchd.system import kernel, processes
+from watchd.util.digest import digest
 
 
 class Program(NamedTuple):

@@ -4,7 +4,9 @@ import re
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from watchd.model import Failure, FailureKind, clip, format_time, parse_time
+from watchd.model import Failure, FailureKind
+from watchd.util.text import clip
+from watchd.util.times import format_time, parse_time
 
 _MESSAGE_CHARACTERS = 1000
 _STATUS = re.compile(r"(?:API Error|status):? ([45][0-9]{2})\b")

@@ -14,9 +14,8 @@ from itertools import takewhile
 from watchd.agents import Agent
 from watchd.model import Caller, Condition, Details, GapReason
 from watchd.providers.base import Provider
-from watchd.providers.indexing import Indexing
-from watchd.providers.kit import foreign_db
-from watchd.providers.kit.snapshots import SnapshotReader
+from watchd.providers.kit.readers import foreign_db
+from watchd.providers.kit.readers.snapshots import SnapshotReader
 from watchd.providers.opencode.decoder import OpenCodeDecoder
 from watchd.providers.opencode.live.delivery import OpenCodeDelivery
 from watchd.providers.opencode.live.liveness import OpenCodeLiveness
@@ -24,9 +23,10 @@ from watchd.providers.opencode.live.permissions import OpenCodePermissions
 from watchd.providers.opencode.source import RowSource
 from watchd.providers.opencode.tables import SessionRow, Tables
 from watchd.providers.opencode.tracker import SessionTracker
+from watchd.providers.parts.indexing import Indexing
+from watchd.providers.parts.resuming import Resuming, Unresumable
+from watchd.providers.parts.waiting import Waiting
 from watchd.providers.reading import Reader, SizeAndTime
-from watchd.providers.resuming import Resuming, Unresumable
-from watchd.providers.waiting import Waiting
 from watchd.system import kernel
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import globs_in

@@ -21,7 +21,8 @@ from watchd.model import (
     Usage,
 )
 from watchd.providers.kit.decoding import count_of, dig, text_of
-from watchd.providers.kit.snapshots import Item
+from watchd.providers.kit.readers.snapshots import Item
+from watchd.util.times import parse_milliseconds
 from watchd.util.wire import Json
 
 _SILENT_PARTS = ("reasoning", "step-start", "step-finish", "snapshot", "patch", "file", "retry")
@@ -178,7 +179,7 @@ def _prompt_in(row: MessageRow, data: Json) -> Prompt | Compacting:
 
 
 def _reply_items(row: MessageRow, data: Json, *, over: bool) -> Iterator[Item[Record]]:
-    ended_at = model.parse_milliseconds(dig(data, "time", "completed"))
+    ended_at = parse_milliseconds(dig(data, "time", "completed"))
     if data.get("summary") is True:
         if over:
             texts = [part for part in row.parts if dig(part, "type") == "text"]
@@ -202,7 +203,7 @@ def _reply_items(row: MessageRow, data: Json, *, over: bool) -> Iterator[Item[Re
             if (text := text_of(part)).strip() and not is_hidden:
                 said += 1
                 ended = dig(part, "time", "end") or dig(data, "time", "streamed")
-                at = model.parse_milliseconds(ended) or row.at
+                at = parse_milliseconds(ended) or row.at
                 yield Item(f"{row.id}:{said}", model.Message(f"{row.id}:{said}", at, text))
         elif kind == "tool":
             if not over and dig(part, "state", "status") in ("pending", "streaming"):
@@ -219,7 +220,7 @@ def _reply_items(row: MessageRow, data: Json, *, over: bool) -> Iterator[Item[Re
 def _call_in(call_id: str, part: Json, at: float | None) -> ToolCall:
     given = dig(part, "state", "input")
     began = dig(part, "state", "time", "start") or dig(part, "time", "created")
-    at = model.parse_milliseconds(began) or at
+    at = parse_milliseconds(began) or at
     name = text_of(part.get("tool") or part.get("name"))
     return ToolCall(call_id, at, name, given, text_of(dig(given, "command")))
 

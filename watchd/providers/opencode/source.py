@@ -5,14 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from watchd.model import Details, GapReason, parse_milliseconds
-from watchd.providers.kit import foreign_db
+from watchd.model import Details, GapReason
 from watchd.providers.kit.decoding import dig, text_of
-from watchd.providers.kit.snapshots import Item, Snapshot
+from watchd.providers.kit.readers import foreign_db
+from watchd.providers.kit.readers.snapshots import Item, Snapshot
 from watchd.providers.opencode.records import MessageRow, Record, asides_of, items_of
 from watchd.providers.opencode.tables import Order, RawMessage, SessionRow, Tables
 from watchd.tail.marks import Gap
 from watchd.tail.records import object_in
+from watchd.util.times import parse_milliseconds
 
 
 class _Sealed(NamedTuple):

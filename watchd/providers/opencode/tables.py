@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from watchd.model import Details
-from watchd.providers.kit import foreign_db
 from watchd.providers.kit.decoding import dig, text_of
+from watchd.providers.kit.readers import foreign_db
 from watchd.tail.records import embedded_json, scrub
 
 #: 2.x copies 1.x sessions and leaves the originals, so its table comes first.

@@ -11,11 +11,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from heapq import nlargest
 from typing import NamedTuple
 
-from watchd.model import parse_milliseconds
-from watchd.providers.kit import foreign_db
+from watchd.providers.kit.readers import foreign_db
 from watchd.providers.opencode.tables import MESSAGE_TABLES, Tables, number, text
 from watchd.providers.reading import SizeAndTime
 from watchd.tail.records import scrub
+from watchd.util.times import parse_milliseconds
 
 _ACTIVE_SESSIONS = 16
 _BYTES_PER_MESSAGE = 2048  # A guess, for progress. Measuring would read them all.

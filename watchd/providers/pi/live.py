@@ -10,7 +10,7 @@ from watchd.providers.kit.presence_records.prompting import RecordDelivery
 from watchd.providers.kit.presence_records.record import PresenceRecord
 from watchd.providers.kit.programs import command_of
 from watchd.providers.kit.shapes import fits
-from watchd.providers.permissions import Permissions, Reach, Rights
+from watchd.providers.parts.permissions import Permissions, Reach, Rights
 from watchd.providers.presence import Claim
 
 _SHELLS = frozenset({"bash", "powershell"})

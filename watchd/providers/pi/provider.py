@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from watchd.providers.base import Provider
-from watchd.providers.files import SessionFiles, files_below
 from watchd.providers.kit.file_provider import FileIndexing, first_object
 from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import string_at
+from watchd.providers.parts.files import SessionFiles, files_below
+from watchd.providers.parts.resuming import Resuming
 from watchd.providers.pi.decoder import PiDecoder
 from watchd.providers.pi.live import PiDelivery, PiLiveness, PiPermissions
-from watchd.providers.resuming import Resuming
 from watchd.providers.rewriting import Relocation
 from watchd.system import kernel
 from watchd.util.text import decode_utf8, describe_parse_error

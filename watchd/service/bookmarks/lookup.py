@@ -20,15 +20,15 @@ from watchd.errors import Ambiguous, NotFound, WatchError, quoted
 from watchd.index.index import Index
 from watchd.index.storage.database import FAULTS
 from watchd.index.storage.schema import BETWEEN, Role
-from watchd.model import format_time
 from watchd.providers.base import Provider
 from watchd.service.context import Context
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 from watchd.store.bookmarks import Bookmark, BookmarkStore
 from watchd.tail.records import scrub
-from watchd.util.short_ids import MIN_PREFIX
+from watchd.util.display.short_ids import MIN_PREFIX
 from watchd.util.text import fold_case
+from watchd.util.times import format_time
 from watchd.watch.resolve import LISTED_CANDIDATES, is_full_id
 
 _WARNINGS_SHOWN = 5

@@ -21,8 +21,8 @@ from watchd.service.bookmarks.lookup import Library, caveats_of, has_transcript,
 from watchd.service.context import Context
 from watchd.store.bookmarks import Bookmark
 from watchd.system import kernel
+from watchd.util.display.shell import shell_line
 from watchd.util.paging import fit_to_bytes, list_bytes
-from watchd.util.shell import shell_line
 
 
 @dataclass

@@ -4,7 +4,7 @@ import time
 
 from msgspec.structs import replace
 
-from watchd.api.hub import HubJoin, HubJoinResult, HubStatus, HubStatusResult, HubSync
+from watchd.api.admin.hub import HubJoin, HubJoinResult, HubStatus, HubStatusResult, HubSync
 from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.hub import joining
 from watchd.hub.db import connect

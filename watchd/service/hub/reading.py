@@ -8,8 +8,8 @@ import anyio
 
 from watchd import next_steps
 from watchd.api import history
+from watchd.api.admin.maintenance import Prune, PruneResult
 from watchd.api.live import LiveSession, Ps, PsResult, RecentSignals, RecentSignalsResult
-from watchd.api.maintenance import Prune, PruneResult
 from watchd.api.request import Caveats
 from watchd.errors import InvalidArgument, NotFound
 from watchd.hub import pruning

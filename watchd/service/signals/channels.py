@@ -12,10 +12,10 @@ from watchd.api.signals import (
 )
 from watchd.errors import WatchError
 from watchd.hub.loader import LazyHub
-from watchd.model import format_time
 from watchd.service.context import Context
 from watchd.service.signals.recent import SIGNALS_MISSING
 from watchd.store.signals import Signal
+from watchd.util.times import format_time
 from watchd.watch.cursor import HUB_PREFIX, ChannelTarget, HubTarget
 from watchd.watch.sources.channel import Channels
 from watchd.watch.truncate import cut, masked_cut

@@ -3,10 +3,10 @@
 from watchd.api import live as api
 from watchd.errors import WatchError
 from watchd.hub.loader import LazyHub
-from watchd.model import format_time
 from watchd.service.context import Context
 from watchd.service.labels import Labels
 from watchd.store.signals import SignalStore
+from watchd.util.times import format_time
 from watchd.watch.overview.rows import shortened
 
 SIGNALS_MISSING = "The hub is away, so signals on `hub:` channels are missing."

@@ -11,10 +11,10 @@ from watchd.api.signals import SendSignal, SignalResult
 from watchd.discovery.registry import sandbox_settings
 from watchd.errors import InvalidArgument, NotFound, ReadOnly, WatchError, quoted
 from watchd.hub.loader import LazyHub
-from watchd.model import digest
 from watchd.service.context import Context
 from watchd.store.signals import FindSender
 from watchd.util.batching import Batcher, result_or_error
+from watchd.util.digest import digest
 from watchd.util.wire import MAX_BODY_BYTES
 from watchd.watch.cursor import HUB_PREFIX
 from watchd.watch.request import check_channel, check_name, check_text

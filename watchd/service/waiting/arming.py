@@ -13,11 +13,12 @@ from watchd.api.waits import Arm, ArmResult, Since
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, WatchError
 from watchd.hub.payloads import RemoteSession
-from watchd.model import Condition, digest
+from watchd.model import Condition
 from watchd.service.context import Context
 from watchd.service.waiting.remote_targets import LocalTarget, RemoteTargets, is_expected_id
 from watchd.service.waiting.watches import Watches
 from watchd.store.state import StateStore
+from watchd.util.digest import digest
 from watchd.util.durations import format_duration
 from watchd.watch import arming, caveats
 from watchd.watch.cursor import HUB_PREFIX, ChannelTarget, ExpectedTarget, Target, Watch

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from watchd.api import watches as api
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
-from watchd.model import format_time
 from watchd.service.context import Context
 from watchd.service.waiting.watches import Watches, summarise
 from watchd.store.state import RememberedWatch, StateStore
+from watchd.util.times import format_time
 from watchd.watch.cursor import PREFIX, Watch
 
 _CANDIDATES = 10

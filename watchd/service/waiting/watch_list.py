@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from watchd.api import watches as api
 from watchd.errors import WatchError
 from watchd.hub.loader import LazyHub
-from watchd.model import format_time
 from watchd.service.context import Context
 from watchd.service.labels import Labels
 from watchd.service.waiting.remembered_watches import describe
@@ -21,6 +20,7 @@ from watchd.service.waiting.watches import Watches
 from watchd.store.messages import MessageKind, MessageStore
 from watchd.store.state import RememberedWatch, StateStore
 from watchd.store.wakes import Wake, WakeStatus, WakeStore
+from watchd.util.times import format_time
 from watchd.watch.completion import Completion, can_be_over
 from watchd.watch.cursor import AnswerTarget, ExpectedTarget, HubTarget, SessionTarget, Watch
 from watchd.watch.overview.rows import shortened

@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from watchd.api.events import EventInfo
 from watchd.errors import WatchError
-from watchd.model import EventKind, digest
+from watchd.model import EventKind
 from watchd.store.state import StateStore
 from watchd.system import processes
+from watchd.util.digest import digest
 from watchd.watch.cursor import ExpectedTarget, SessionTarget, Target
 from watchd.watch.locate.authors import START_UP_SECONDS
 from watchd.watch.work.process_ends import is_alive

@@ -13,12 +13,13 @@ from msgspec.structs import replace
 from watchd.api.waits import Arm
 from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
-from watchd.model import Condition, Glimpse, digest
+from watchd.model import Condition, Glimpse
 from watchd.providers.reading import TurnPosition
 from watchd.store.state import StateStore
 from watchd.system import kernel
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
+from watchd.util.digest import digest
 from watchd.util.log import log
 from watchd.watch.cursor import ExpectedTarget, Process, SessionTarget, Watch
 from watchd.watch.locate import process_search

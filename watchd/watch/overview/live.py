@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from watchd.api.live import LiveSession
 from watchd.discovery.registry import SessionRef
-from watchd.model import Condition, State, parse_time
+from watchd.model import Condition, State
 from watchd.providers.base import Provider
 from watchd.providers.presence import Activity, Presence
 from watchd.store.workers import Worker
-from watchd.util.short_ids import short_ids
+from watchd.util.display.short_ids import short_ids
+from watchd.util.times import parse_time
 from watchd.watch.cursor import Watch, bits_of
 from watchd.watch.events import StateEvent, state_events
 from watchd.watch.locate import workers

@@ -9,12 +9,14 @@ from watchd.api.events import FailureInfo
 from watchd.api.live import LiveSession, LiveSummary
 from watchd.discovery.registry import SessionRef
 from watchd.masking import mask
-from watchd.model import Failure, Message, Prompt, State, TurnEnd, clip, format_time
+from watchd.model import Failure, Message, Prompt, State, TurnEnd
 from watchd.providers.presence import Activity
 from watchd.system import processes
 from watchd.tail.marks import Gap
+from watchd.util.display.titles import title_line
 from watchd.util.projects import checkout_of
-from watchd.util.titles import title_line
+from watchd.util.text import clip
+from watchd.util.times import format_time
 from watchd.watch.locate import workers
 from watchd.watch.overview import mid_turn
 from watchd.watch.overview.ended import Ended

@@ -8,9 +8,10 @@ from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from watchd.errors import WatchError
-from watchd.model import Condition, Event, EventKind, GapReason, format_time
+from watchd.model import Condition, Event, EventKind, GapReason
 from watchd.store.signals import Signal, SignalPage, SignalStore
 from watchd.tail.notify import Callback, Notifier
+from watchd.util.times import format_time
 from watchd.watch.cursor import MAX_EVENTS, ChannelTarget, token
 from watchd.watch.sources.base import Loss, PendingEvent, ReadResult
 

@@ -10,8 +10,10 @@ from msgspec.structs import replace
 
 from watchd.api.events import TargetInfo
 from watchd.discovery.registry import SessionRef
-from watchd.model import Condition, Event, EventKind, Outcome, State, digest, format_time
+from watchd.model import Condition, Event, EventKind, Outcome, State
 from watchd.tail.notify import Callback, Cue
+from watchd.util.digest import digest
+from watchd.util.times import format_time
 from watchd.watch.cursor import ExpectedTarget, SessionTarget, token
 from watchd.watch.locate.locator import SessionLocators
 from watchd.watch.locate.process_search import Delay, EndedWithoutSession

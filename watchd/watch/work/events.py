@@ -9,9 +9,10 @@ from msgspec.structs import asdict, replace
 
 from watchd import model
 from watchd.discovery.registry import SessionRef
-from watchd.model import Condition, Event, EventKind, Outcome, Pause, TurnEnd, TurnStart, clip
+from watchd.model import Condition, Event, EventKind, Outcome, Pause, TurnEnd, TurnStart
 from watchd.providers.presence import Activity
 from watchd.providers.turns import Evidence
+from watchd.util.text import clip
 from watchd.watch import events
 from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, token, unpack_id
 from watchd.watch.state import SessionState

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ccwatch_cli.conversation import Call, Passage, kind_of, passages_of
+from ccwatch_cli.views.conversation import Call, Passage, kind_of, passages_of
 from watchd.api.history import MessageInfo
 
 

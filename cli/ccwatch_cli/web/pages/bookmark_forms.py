@@ -3,7 +3,7 @@
 from starlette.requests import Request
 
 from ccwatch_cli.display import counted
-from ccwatch_cli.tags import change_to, tags_in
+from ccwatch_cli.views.tags import change_to, tags_in
 from ccwatch_cli.web.pages.fetching import call
 from ccwatch_cli.web.pages.forms import Form, Notice, action
 from ccwatch_cli.web.pages.views import ResumeView, caveats_of

@@ -8,14 +8,14 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from ccwatch_cli.display import with_escapes_shown
-from ccwatch_cli.live_text import branch_of, failure_of, headline_of
+from ccwatch_cli.views.live_text import branch_of, failure_of, headline_of
 from ccwatch_cli.web.pages.fetching import call
 from ccwatch_cli.web.pages.views import SessionView
 from ccwatch_cli.web.rendering import segment
 from watchd.api.history import Show
 from watchd.api.live import ActiveSession, LiveSession
 from watchd.errors import InvalidArgument, quoted
-from watchd.model import parse_time
+from watchd.util.times import parse_time
 
 #: The turn that runs is wider, so that it shows beside a failure just before it.
 _NARROWEST_PERCENT, _NARROWEST_RUNNING_PERCENT = 1.0, 2.0

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import msgspec
 from starlette.requests import Request
 
-from ccwatch_cli.live_text import headline_of
+from ccwatch_cli.views.live_text import headline_of
 from ccwatch_cli.web.backend import Backend
 from ccwatch_cli.web.pages.views import ResumeView, SessionView
 from watchd.api import request as api
+from watchd.api.admin.hub import HubStatus, MachineInfo
 from watchd.api.bookmarks import Resume
 from watchd.api.history import ListProjects, SessionInfo, Show, ShowResult
-from watchd.api.hub import HubStatus, MachineInfo
 from watchd.api.live import LiveSession, Ps
 from watchd.errors import NotFound, Unavailable, WatchError
 

@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ccwatch_cli.watch_text import with_circles_named
+from ccwatch_cli.views.watch_text import with_circles_named
 from ccwatch_cli.web.hub_switch import HubSwitch
 from ccwatch_cli.web.pages.cards import card_of, timeline_card
 from ccwatch_cli.web.pages.fetching import call, fetch_machines
@@ -13,7 +13,7 @@ from ccwatch_cli.web.rendering import render, status_of
 from watchd.api.live import Ps, RecentActivity
 from watchd.errors import Unavailable
 from watchd.model import State
-from watchd.util.by_project import project_groups
+from watchd.util.display.by_project import project_groups
 
 SPANS = {"1h": 3600, "6h": 6 * 3600, "24h": 24 * 3600}
 

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from ccwatch_cli.display import with_host
-from ccwatch_cli.matches import best_place, pattern_of, words_in
+from ccwatch_cli.views.matches import best_place, pattern_of, words_in
 from ccwatch_cli.web.hub_switch import HubSwitch
 from ccwatch_cli.web.pages.blocks import blocks_of
 from ccwatch_cli.web.pages.fetching import call, fetch_messages, fetch_resume, fetch_states
@@ -19,7 +19,7 @@ from ccwatch_cli.web.rendering import render
 from watchd.api.bookmarks import BookmarkShow
 from watchd.api.history import MessageInfo, Show, ShowResult
 from watchd.errors import NotFound, WatchError
-from watchd.model import digest
+from watchd.util.digest import digest
 
 _PAGE_SIZE, _MOST_MESSAGES = 50, 500
 _MAX_CHARACTERS = 12_000

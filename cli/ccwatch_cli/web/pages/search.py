@@ -7,8 +7,8 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ccwatch_cli.conversation import speaker_of
-from ccwatch_cli.matches import words_in, words_of
+from ccwatch_cli.views.conversation import speaker_of
+from ccwatch_cli.views.matches import words_in, words_of
 from ccwatch_cli.web import markup
 from ccwatch_cli.web.hub_switch import HubSwitch
 from ccwatch_cli.web.pages.fetching import call, fetch_machines, fetch_projects, fetch_states

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from starlette.requests import Request
 
-from ccwatch_cli.watch_text import NOBODY, Party, WatchText
+from ccwatch_cli.views.watch_text import NOBODY, Party, WatchText
 from ccwatch_cli.web.pages.fetching import call
 from watchd.api.live import RecentSignals
 from watchd.api.watches import WaitList

@@ -13,7 +13,7 @@ from watchd.providers.claude.live.inbox import post_message, shows_hold
 from watchd.providers.claude.live.presence import is_one_shot
 from watchd.providers.claude.live.registry import Registry, RegistryEntry, RegistryListing
 from watchd.providers.claude.live.settings import BYPASS, ClaudeSettings
-from watchd.providers.delivery import (
+from watchd.providers.parts.delivery import (
     Asker,
     Closed,
     Delivery,

@@ -4,12 +4,12 @@ import json
 import socket
 
 from watchd.errors import is_shortage
-from watchd.model import parse_time
 from watchd.providers.claude.records import uuid_of_message
-from watchd.providers.delivery import Undeliverable
 from watchd.providers.kit.decoding import dig, text_of
+from watchd.providers.parts.delivery import Undeliverable
 from watchd.providers.peer_message import PeerMessage
 from watchd.tail.records import embedded_json
+from watchd.util.times import parse_time
 
 _PATIENCE_SECONDS = 5.0
 _MODES = {True: ' from-mode="bypass"', False: ' from-mode="prompting"', None: ""}

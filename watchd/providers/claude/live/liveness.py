@@ -16,7 +16,7 @@ from watchd.providers.claude import layout
 from watchd.providers.claude.live.presence import SessionHolders
 from watchd.providers.claude.live.registry import Life, Registry
 from watchd.providers.kit.decoding import dig
-from watchd.providers.liveness import Liveness
+from watchd.providers.parts.liveness import Liveness
 from watchd.providers.presence import Activity, Claim, Holding, Presence
 from watchd.providers.reading import at_end
 from watchd.providers.turns import Turns

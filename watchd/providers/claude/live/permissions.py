@@ -5,13 +5,13 @@ import os
 import re
 from collections.abc import Collection
 
-from watchd.model import parse_time
 from watchd.providers.base import Provider
 from watchd.providers.claude.live.registry import Registry, RegistryEntry
 from watchd.providers.claude.live.settings import BYPASS, FLAG, ClaudeSettings
-from watchd.providers.permissions import Inbound, Permissions, Policy, Reach, Rights
+from watchd.providers.parts.permissions import Inbound, Permissions, Policy, Reach, Rights
 from watchd.system import processes
 from watchd.tail.backwards import records_from_end
+from watchd.util.times import parse_time
 
 _REACH = {
     "default": Reach.NOTHING,

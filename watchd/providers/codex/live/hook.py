@@ -11,10 +11,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from watchd.model import digest
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.settings.approvals import APPROVAL_HOOK
 from watchd.settings.paths import Home
+from watchd.util.digest import digest
 from watchd.util.stat_key import stat_key
 
 _KEPT_SECONDS = 7 * 24 * 3600.0

@@ -18,7 +18,7 @@ from watchd.providers.codex.live.open_work import OpenWork
 from watchd.providers.codex.live.server import interrupt_turn
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import json_in, leading_records, newest_write
-from watchd.providers.liveness import Liveness
+from watchd.providers.parts.liveness import Liveness
 from watchd.providers.presence import Activity, Claim, Holding, Presence
 from watchd.providers.turns import Turns
 from watchd.system import kernel, processes

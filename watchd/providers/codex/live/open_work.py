@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from watchd.model import Job, JobKind, Outcome
 from watchd.providers.base import Provider
 from watchd.providers.codex.jobs import GOAL
-from watchd.providers.kit import foreign_db
+from watchd.providers.kit.readers import foreign_db
 from watchd.providers.presence import Activity, JobEnd, Presence
 from watchd.providers.reading import SizeAndTime
 from watchd.providers.turns import Turns

@@ -4,15 +4,15 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from watchd.model import parse_time
 from watchd.providers.base import Provider
 from watchd.providers.codex.live import server
 from watchd.providers.codex.live.rules import approved_in
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import newest_write
 from watchd.providers.kit.shapes import Damaged, fits
-from watchd.providers.permissions import Permissions, Reach, Rights
+from watchd.providers.parts.permissions import Permissions, Reach, Rights
 from watchd.tail.backwards import records_from_end
+from watchd.util.times import parse_time
 
 _TURN, _CHANGE = "turn_context", "thread_settings_applied"
 _ROUNDING_SECONDS = 0.02

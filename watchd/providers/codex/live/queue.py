@@ -13,7 +13,7 @@ from watchd.errors import is_shortage
 from watchd.model import Caller, Outcome
 from watchd.providers.base import Provider
 from watchd.providers.codex.live.server import Unreachable, start_turn
-from watchd.providers.delivery import (
+from watchd.providers.parts.delivery import (
     Asker,
     Closed,
     Delivery,

@@ -9,9 +9,9 @@ from typing import Generic, NamedTuple
 from urllib.parse import unquote, urlsplit
 from zlib import crc32
 
-from watchd.providers.kit import foreign_db
 from watchd.providers.kit.decoding import R, parse_object
-from watchd.providers.kit.snapshots import Item
+from watchd.providers.kit.readers import foreign_db
+from watchd.providers.kit.readers.snapshots import Item
 from watchd.tail.blobs import Blob, open_blob
 from watchd.tail.lines import lines_between
 from watchd.tail.marks import HEAD_BYTES, Mark

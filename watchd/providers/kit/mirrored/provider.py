@@ -14,7 +14,7 @@ from watchd.providers.base import Provider
 from watchd.providers.kit.file_provider import FileIndexing, FileProvider, newest_write, statuses_of
 from watchd.providers.kit.mirrored.copies import DATABASE_SUFFIX, Copy, with_logs
 from watchd.providers.kit.mirrored.reader import MirroredReader
-from watchd.providers.liveness import Liveness
+from watchd.providers.parts.liveness import Liveness
 from watchd.providers.presence import Presence
 from watchd.providers.reading import Reader, SizeAndTime, TurnPosition
 from watchd.providers.turns import Turns

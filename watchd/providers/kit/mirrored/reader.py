@@ -13,7 +13,13 @@ from watchd.model import Details, Entry, GapReason
 from watchd.providers.kit.decoding import Decoder, R
 from watchd.providers.kit.file_provider import newest_write
 from watchd.providers.kit.mirrored.copies import Copy, Listing, with_logs
-from watchd.providers.kit.snapshots import Item, Snapshot, SnapshotPosition, SnapshotReader, crc_of
+from watchd.providers.kit.readers.snapshots import (
+    Item,
+    Snapshot,
+    SnapshotPosition,
+    SnapshotReader,
+    crc_of,
+)
 from watchd.providers.reading import Located, Step, TurnPosition
 from watchd.tail.marks import Gap
 

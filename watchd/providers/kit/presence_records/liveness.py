@@ -14,7 +14,7 @@ from watchd.providers.kit.presence_records.record import (
     folder_of,
     read,
 )
-from watchd.providers.liveness import Liveness
+from watchd.providers.parts.liveness import Liveness
 from watchd.providers.presence import Activity, Claim, Holding, Presence
 from watchd.providers.turns import Turns
 from watchd.system import kernel, processes

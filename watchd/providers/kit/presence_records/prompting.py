@@ -7,7 +7,9 @@ import time
 from pathlib import Path
 
 from watchd.model import Caller
-from watchd.providers.delivery import (
+from watchd.providers.kit.presence_records.liveness import RecordLiveness
+from watchd.providers.kit.presence_records.record import PresenceRecord
+from watchd.providers.parts.delivery import (
     Asker,
     Closed,
     Delivery,
@@ -17,8 +19,6 @@ from watchd.providers.delivery import (
     WaitAdvice,
     Waker,
 )
-from watchd.providers.kit.presence_records.liveness import RecordLiveness
-from watchd.providers.kit.presence_records.record import PresenceRecord
 from watchd.providers.peer_message import PeerMessage
 from watchd.providers.wake_prompt import WakePrompt
 from watchd.settings.paths import Home

@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from watchd.model import Time
 from watchd.settings.paths import Home
 from watchd.system import kernel
+from watchd.util.times import Time
 
 RECORD_NAME = re.compile(r"(?P<session>\w[\w.-]{0,199})\.[0-9]{1,9}\.json", re.ASCII)
 _MOST_BYTES = 1 << 20

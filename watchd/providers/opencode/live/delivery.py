@@ -3,11 +3,11 @@
 import time
 
 from watchd.model import Caller
-from watchd.providers.delivery import Closed, Unwakeable, WaitAdvice
 from watchd.providers.kit.presence_records.prompting import RecordDelivery
 from watchd.providers.kit.presence_records.record import PresenceRecord
 from watchd.providers.opencode.live.queries import head_of
 from watchd.providers.opencode.live.rules import Rule, rules_in
+from watchd.providers.parts.delivery import Closed, Unwakeable, WaitAdvice
 
 #: `opencode run` of version 1 gives its session this rule, also on another process's server.
 _HEADLESS_RULE = Rule("question", "*", "deny")

@@ -11,7 +11,7 @@ from watchd.providers.opencode.live.queries import head_of
 from watchd.providers.opencode.live.rules import Rule, rights_of, rules_in
 from watchd.providers.opencode.live.server import SharedServer, Unreachable
 from watchd.providers.opencode.tables import SessionRow
-from watchd.providers.permissions import Permissions, Rights
+from watchd.providers.parts.permissions import Permissions, Rights
 from watchd.system import processes
 
 _AUTO_FLAGS = frozenset({"--auto", "--yolo", "--dangerously-skip-permissions"})

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from watchd.providers.base import Provider
-from watchd.providers.kit import foreign_db
+from watchd.providers.kit.readers import foreign_db
 from watchd.providers.opencode.tables import SessionRow, Tables
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.shapes import fits
-from watchd.providers.permissions import Reach, Rights
+from watchd.providers.parts.permissions import Reach, Rights
 
 _OWN_SERVER = "ccwatch"
 

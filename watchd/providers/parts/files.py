@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 from watchd import next_steps
 from watchd.errors import InvalidArgument, Unavailable
 from watchd.model import ToolCall
-from watchd.providers.part import ProviderPart, ProviderT_co
+from watchd.providers.parts.base import ProviderPart, ProviderT_co
 from watchd.providers.rewriting import Relocation, rewrite_lines
 from watchd.tail.blobs import COMPRESSED_SUFFIX, Blob, is_database, open_blob
 from watchd.tail.lines import lines_between

@@ -16,9 +16,9 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 
-from ccwatch_cli.tui.layout import Layout
-from ccwatch_cli.tui.links import Link, related_to
 from ccwatch_cli.tui.look import Palette
+from ccwatch_cli.tui.reading.layout import Layout
+from ccwatch_cli.tui.reading.links import Link, related_to
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import Lines, notice, tui_of
 from watchd.api.history import MessageInfo, Show, ShowResult

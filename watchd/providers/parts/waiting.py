@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from watchd.model import Condition
-from watchd.providers.part import ProviderPart, ProviderT_co
+from watchd.providers.parts.base import ProviderPart, ProviderT_co
 
 _NO_PROCESS = (
     "nothing of {title}'s says whether a process has a session. Use `turn_end`, or `--stalled`"

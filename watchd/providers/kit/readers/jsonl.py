@@ -15,8 +15,8 @@ from msgspec import Struct
 
 from watchd.model import Damage, Details, Entry
 from watchd.providers.kit.decoding import Decoder, R, unwrap_asides, with_sidecar
-from watchd.providers.kit.duplicates import Repeats
-from watchd.providers.kit.lookback import LOOKBACKS, Lookback
+from watchd.providers.kit.readers.duplicates import Repeats
+from watchd.providers.kit.readers.lookback import LOOKBACKS, Lookback
 from watchd.providers.reading import Located, Step, TurnPosition
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.chain import START, Chain, Part, Spot

@@ -1,10 +1,10 @@
-"""What a provider's optional parts know of it. They cannot import base.py, which imports them."""
+"""What a provider's optional parts know of it. They cannot import it, since it imports them."""
 
 from collections.abc import Mapping
 from typing import Generic, Protocol, TypeVar
 
 from watchd.model import Details
-from watchd.providers.liveness import Liveness
+from watchd.providers.parts.liveness import Liveness
 from watchd.providers.reading import Reader
 
 

@@ -8,18 +8,23 @@ from typing import NamedTuple
 from watchd.api.history import ListResult, ListSessions, MessageInfo, MessagePage, Show, ShowResult
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound
-from watchd.index.query.calls import Subagents, calls_of_results, present_edits, silently_failed
 from watchd.index.query.filters import Filters
-from watchd.index.query.layout import Layout
 from watchd.index.query.lookup import latest_first
+from watchd.index.query.reading.calls import (
+    Subagents,
+    calls_of_results,
+    present_edits,
+    silently_failed,
+)
+from watchd.index.query.reading.layout import Layout
 from watchd.index.query.results import Presenter, Snippets
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.notes import End, Notes
 from watchd.index.storage.schema import BETWEEN, LAST_SEQUENCE, Document, Role, Row, Table
 from watchd.model import Outcome, ToolCall, ToolResult
 from watchd.providers.diffs import Edit
+from watchd.util.display.short_ids import short_ids
 from watchd.util.paging import byte_limit, fit_to_bytes, list_bytes, next_offset
-from watchd.util.short_ids import short_ids
 from watchd.util.wire import size_of
 
 _ROWS_AT_ONCE = 1000

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from ccwatch_cli.conversation import Call, Passage, kind_of, passages_of
 from ccwatch_cli.display import counted, paragraph, when
-from ccwatch_cli.matches import best_place, pattern_of, words_in, words_of
 from ccwatch_cli.output import plain
-from ccwatch_cli.tui import look, prose
+from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette
+from ccwatch_cli.tui.reading import prose
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import wrapped
+from ccwatch_cli.views.conversation import Call, Passage, kind_of, passages_of
+from ccwatch_cli.views.matches import best_place, pattern_of, words_in, words_of
 from watchd.api.history import MatchInfo, MessageInfo
 
 #: Longer messages take too long to lay out as Markdown or code, and then at all.

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from watchd.model import ToolCall
 from watchd.providers.diffs import Edit, edits_in
-from watchd.providers.part import ProviderPart, ProviderT_co
+from watchd.providers.parts.base import ProviderPart, ProviderT_co
 from watchd.providers.reading import Reader
 from watchd.tail.globs import globs_in
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from watchd.providers.part import ProviderPart, ProviderT_co
+from watchd.providers.parts.base import ProviderPart, ProviderT_co
 
 
 class Unresumable(Exception):

@@ -11,12 +11,12 @@ from textual.widgets import Input
 
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.actions import ATTACH_HINT, SessionScreen
-from ccwatch_cli.tui.layout import marks_of
-from ccwatch_cli.tui.links import LinkChoice, summary_of
 from ccwatch_cli.tui.listing import as_typed
 from ccwatch_cli.tui.look import Palette
+from ccwatch_cli.tui.reading.layout import marks_of
+from ccwatch_cli.tui.reading.links import LinkChoice, summary_of
+from ccwatch_cli.tui.reading.transcript import Transcript
 from ccwatch_cli.tui.row import ListRow
-from ccwatch_cli.tui.transcript import Transcript
 from ccwatch_cli.tui.widgets import Panel, SearchBar, tui_of
 from watchd.api.history import MatchInfo, Search, Show
 

@@ -9,10 +9,10 @@ from rich.syntax import Syntax
 from rich.text import Text
 from rich.theme import Theme
 
-from ccwatch_cli.conversation import Diff, Passage
 from ccwatch_cli.display import paragraph
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui.look import Palette
+from ccwatch_cli.views.conversation import Diff, Passage
 
 _PARSER = (
     MarkdownIt("commonmark", {"html": False})

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self, TypeVar
 
-from ccwatch_cli.live_text import headline_of
+from ccwatch_cli.views.live_text import headline_of
 from watchd.api.events import TargetInfo
 from watchd.api.live import ActiveSession, LiveSession, SessionLabels
 from watchd.api.watches import WatchInfo

@@ -1,0 +1,1 @@
+"""Reading one session: the screen in reader.py, and the parts that it is made of."""

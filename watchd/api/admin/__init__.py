@@ -1,0 +1,1 @@
+"""The operations that look after the index and the hub."""
