@@ -12,7 +12,7 @@ from harness.receiver import Receiver
 
 from campaign.history import Asked, Settled, Took
 from campaign.message_checker import answer_to
-from campaign.world import PATIENCE, call, result_of
+from campaign.world import PATIENCE, Relay, result_of
 
 _FEWEST_OPEN, _MOST_OPEN = 3, 6
 #: The receiver is cleared or killed, by turns, at one message in so many.
@@ -26,8 +26,7 @@ class Askers:
         self._world, self._random = world, world.random("askers")
         self._texts, self._terminals = (f"Task {number}." for number in count()), count()
         self._fates = cycle([*["stay"] * (_LIFE - 1), "clear", *["stay"] * (_LIFE - 1), "die"])
-        self._open, self._mcp, self._is_over = deque(), world.mcp(), False
-        self._protocol_changes = 0
+        self._open, self._relay, self._is_over = deque(), Relay(world), False
         #: Held while a message is sent, so that nobody asks a session that has just ended.
         self._sending = threading.Lock()
         self._receiver, habits = self._launch(), world.random("receiver")
@@ -71,12 +70,8 @@ class Askers:
 
     def _by_mcp(self, session, text):
         """A result that has the answer already has a cursor that is past it."""
-        # A relay with an older protocol cannot reach the daemon, and says to restart the agent.
-        if (changes := self._world.installation.protocol_changes) != self._protocol_changes:
-            self._mcp.server.close()
-            self._mcp, self._protocol_changes = self._world.mcp(), changes
         asked = {"session_id": session, "text": text, "idempotency_key": text}
-        sent = call(self._mcp, "ask_session", **asked, max_wait_seconds=0)
+        sent = self._relay.call("ask_session", **asked, max_wait_seconds=0)
         return sent | {"cursor": None} if sent["events"] else sent
 
     def _collect(self):

@@ -4,13 +4,14 @@ import json
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from itertools import count
 
 from harness import until
 from harness.sleeper import Sleeper
 
 from campaign.history import FellDue, Prompted
-from campaign.world import PATIENCE, call
+from campaign.world import PATIENCE, Relay
 
 
 class Sleepers:
@@ -20,7 +21,7 @@ class Sleepers:
         self._world, self._random = world, world.random("sleeper")
         self._numbers, self._prompted, self._owed = count(), set(), set()
         self._name, self._sleeper = self._open(None)
-        self._renew_relay()
+        self._relay = Relay(world, self._sleeper.env)
         steps = self._steps()
         world.repeat(lambda: next(steps), lambda: 2 * world.pace, posts=True)
 
@@ -52,26 +53,14 @@ class Sleepers:
             if twin:
                 twin.actor.leave()
             else:  # The server is no child of the stand-in, so only its variables name its session.
-                self._mcp.server.close()
-                self._renew_relay()
-
-    def _renew_relay(self):
-        self._protocol_changes = self._world.installation.protocol_changes
-        self._mcp = self._world.mcp(self._sleeper.env)
+                self._relay.restart(self._sleeper.env)
 
     def _call(self, action, tool, **arguments):
         """Again at each step, until it works."""
-        attempt = self._world.attempt
-        while not (done := attempt("sleeper", action, lambda: self._ask(tool, arguments))):
+        act = partial(self._relay.call, tool, **arguments)
+        while not (done := self._world.attempt("sleeper", action, act)):
             yield
         return done
-
-    def _ask(self, tool, arguments):
-        # A relay with an older protocol cannot reach the daemon, and its agent must be restarted.
-        if self._world.installation.protocol_changes != self._protocol_changes:
-            self._mcp.server.close()
-            self._renew_relay()
-        return call(self._mcp, tool, **arguments)
 
     def _open(self, session_id):
         name = f"terminal-{next(self._numbers)}"

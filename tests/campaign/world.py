@@ -44,6 +44,27 @@ class _PatientClient(McpClient):
         super().receive(patience)
 
 
+class Relay:
+    """An agent's MCP relay. One with an older protocol cannot reach the daemon, and says to restart
+    the agent. So it is restarted when the protocol has changed.
+    """
+
+    def __init__(self, world, env=None):
+        self._world, self._mcp = world, None
+        self.restart(env)
+
+    def restart(self, env):
+        if self._mcp:
+            self._mcp.server.close()
+        self._protocol_changes = self._world.installation.protocol_changes
+        self._env, self._mcp = env, self._world.mcp(env)
+
+    def call(self, tool, **arguments):
+        if self._world.installation.protocol_changes != self._protocol_changes:
+            self.restart(self._env)
+        return call(self._mcp, tool, **arguments)
+
+
 class Refusal(Exception):
     """An error that ccwatch gave: its code and message."""
 
@@ -145,8 +166,9 @@ def call(mcp, tool, patience=PATIENCE, **arguments):
         while not mcp.answered(request):
             mcp.receive(patience)
     except (AssertionError, BrokenPipeError):
-        if mcp.server.code() == -signal.SIGKILL:
-            raise Refusal("killed", "") from None
+        with suppress(subprocess.TimeoutExpired):  # It is alive, and has not answered.
+            if mcp.server.code() == -signal.SIGKILL:
+                raise Refusal("killed", "") from None
         raise
     mcp.notifications.clear()
     if "error" in (result := mcp.outcome(request)):
