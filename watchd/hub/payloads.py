@@ -125,6 +125,8 @@ class WorkStatus(Struct, frozen=True, omit_defaults=True):
     ended_id: str | None = None
     #: Evidence is waiting out its hold, so an answer is a moment away.
     is_settling: bool = False
+    #: A process is seen to hold the session. It is of the same reading as ``gone``.
+    is_held: bool = False
     background: ActiveState | None = None
     #: For a watch that has seen a process hold the session, and for one that has not.
     gone: ActiveState | None = None
@@ -158,8 +160,6 @@ class SentStatus(
     works: list[WorkStatus] = []
     #: The packed positions of those two watches, from which its machine goes on after a restart.
     work_targets: bytes = b""
-    #: A process is seen to hold the session.
-    is_held: bool = False
     #: Where its running turn goes on.
     move: SessionMove | None = None
 

@@ -29,6 +29,7 @@ class PageReader:
         #: The page was full, and none of it was news.
         self.needs_next_page = False
         self._page, self._staleness, self._watch = page, staleness, watch
+        self._work = page.status.work_for(watch)
 
     def read(self, target: HubTarget) -> ReadResult:
         result = self._read(target)
@@ -57,7 +58,7 @@ class PageReader:
             if page.id and not page.last and staleness.reply and not staleness.reply.is_shared:
                 result.loss = Loss(GapReason.DELETED, _after_gap(present, _NO_POSITION))
                 return result
-        result.start = work.with_holder(present, page.status) if is_heard else present
+        result.start = work.with_holder(present, self._work) if is_heard else present
         if not (tip := self._collect(result, result.start)):
             return result
         if page.problem and (is_heard or page.has_left) and not result.events:
@@ -114,7 +115,7 @@ class PageReader:
                 return None
             target, is_news = replace(target, after=sequence), True
             if event and event.kind in work.WORK_ENDS:
-                target, is_news = work.at_work_end(target, event, page.status)
+                target, is_news = work.at_work_end(target, event, self._work)
             if event and is_news:
                 target = replace(target, skips_before=0.0)
                 result.events.append(PendingEvent(self._as_wanted(event), target))
@@ -138,9 +139,8 @@ class PageReader:
         events = []
         has_answer = any(item.event.kind is EventKind.DONE for item in result.events)
         if self._watch.wants(Condition.DONE):
-            status = self._page.status.work_for(self._watch)
-            result.is_due_soon = status.is_settling
-            if found := work.due_state(target, status):
+            result.is_due_soon = self._work.is_settling
+            if found := work.due_state(target, self._work):
                 active, after = found
                 is_gone = active.event.outcome is Outcome.GONE
                 if not (is_gone and has_answer) and self._is_due(active, target):

@@ -7,7 +7,6 @@ from watchd.hub.payloads import (
     ActiveState,
     RemoteSession,
     SentEvent,
-    SentStatus,
     SessionMove,
     WorkStatus,
 )
@@ -26,12 +25,12 @@ def too_old_for_done(name: str) -> UnsupportedCondition:
     )
 
 
-def with_holder(target: HubTarget, status: SentStatus) -> HubTarget:
+def with_holder(target: HubTarget, status: WorkStatus) -> HubTarget:
     """Once a process has the session, its end is news."""
     return replace(target, gone_from=0) if status.is_held else target
 
 
-def at_work_end(target: HubTarget, event: SentEvent, status: SentStatus) -> tuple[HubTarget, bool]:
+def at_work_end(target: HubTarget, event: SentEvent, status: WorkStatus) -> tuple[HubTarget, bool]:
     """The target after the event, and whether that is news to this waiter."""
     after = replace(target, background_reported=False, ended=b"")
     # `background` gave the answer. That its commands are then left or killed adds nothing.

@@ -216,7 +216,8 @@ class WorkWatch(OwnWatch):
 
     def _status_in(self, target: SessionTarget, state: SessionState) -> WorkStatus:
         result, work = self.result, target.work or Work()
-        status = WorkStatus(work.is_open, self._ended_id(work, state), result.is_due_soon)
+        ended_id, is_held = self._ended_id(work, state), state.presence.is_live
+        status = WorkStatus(work.is_open, ended_id, result.is_due_soon, is_held)
         for event, _ in result.events:
             active = ActiveState(SentEvent.of(event), b"")
             if event.kind is EventKind.BACKGROUND:

@@ -188,5 +188,4 @@ class SessionLog(ExitStack):
             mid_turn=turn is not None and token(turn.last_entry_id) != self._events.target.ended,
             caveats=base_status.caveats | ({Condition.DONE.value: caveats} if caveats else {}),
             works=[each.status for each in self._works],
-            is_held=state.presence.is_live,
         )
