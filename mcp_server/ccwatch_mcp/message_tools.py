@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from ccwatch_mcp.advice import next_step, with_next
 from ccwatch_mcp.arguments import Arguments, derive
 from ccwatch_mcp.tool import DELETES, READS, Tool, ToolContext, ToolResult, plain_tool
-from ccwatch_mcp.waiting_tools import MAX_WAIT_SECONDS, as_seconds
+from ccwatch_mcp.waiting_tools import MAX_WAIT_SECONDS, as_seconds, limit_of
 from watchd.api.messages import Ask, InboxEntry, MessageCancel, MessageRead
 from watchd.api.watches import WhoAmI
 
@@ -26,8 +26,8 @@ class _AskExtras(Arguments):
 
 
 async def _ask_session(call: ToolContext, given: _AskExtras) -> ToolResult:
-    deadline = call.at + given.max_wait_seconds
-    result = await call.send(given.as_request(Ask, deadline=deadline, paged=True))
+    limit = limit_of(call, given.max_wait_seconds)
+    result = await call.send(given.as_request(Ask, paged=True, **limit))
     step = next_step(result, (await call.send(WhoAmI())).get("free_wait"))
     if result["status"] == "waiting":
         step = f"The message is {result['message_status']}, so do not send it again. {step}"

@@ -5,7 +5,7 @@ from pydantic import Field
 from ccwatch_mcp.advice import next_step, with_next
 from ccwatch_mcp.arguments import Arguments, derive
 from ccwatch_mcp.tool import Tool, ToolContext, ToolResult, adds, plain_tool
-from ccwatch_mcp.waiting_tools import MAX_WAIT_SECONDS, Seconds, deadline_of
+from ccwatch_mcp.waiting_tools import MAX_WAIT_SECONDS, Seconds, limit_of
 from watchd.api.questions import AnswerQuestion, AskWaiter
 from watchd.api.watches import WhoAmI
 
@@ -17,8 +17,8 @@ class _AskExtras(Arguments):
 
 
 async def _ask_waiter(call: ToolContext, given: _AskExtras) -> ToolResult:
-    deadline = deadline_of(call, given.max_wait_seconds)
-    result = await call.send(given.as_request(AskWaiter, deadline=deadline, paged=True))
+    limit = limit_of(call, given.max_wait_seconds)
+    result = await call.send(given.as_request(AskWaiter, paged=True, **limit))
     return with_next(result, next_step(result, (await call.send(WhoAmI())).get("free_wait")))
 
 

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator
 from ccwatch_mcp.advice import next_step, with_next
 from ccwatch_mcp.arguments import Arguments, derive
 from ccwatch_mcp.tool import READS, Tool, ToolContext, ToolResult, adds
+from watchd.api.request import TimeLimit, time_limit
 from watchd.api.signals import SendSignal
 from watchd.api.waits import Arm, Wait, WaitResult
 from watchd.api.wakes import WakeCancel, WakeSet
@@ -51,12 +52,12 @@ def as_seconds(value: object) -> object:
 Seconds = Annotated[float, BeforeValidator(as_seconds)]
 
 
-def deadline_of(call: ToolContext, max_wait_seconds: float) -> float:
+def limit_of(call: ToolContext, max_wait_seconds: float) -> TimeLimit:
     if not 0 <= max_wait_seconds <= MAX_WAIT_SECONDS:
         raise InvalidArgument(
             f"max_wait_seconds is from 0 to {MAX_WAIT_SECONDS}. To wait longer, call again."
         )
-    return call.at + max_wait_seconds
+    return time_limit(max_wait_seconds, call.at)
 
 
 class _WaitExtras(Arguments):
@@ -84,14 +85,14 @@ class _WakeExtras(Arguments):
 
 
 async def _wait_for_session(call: ToolContext, given: _WaitExtras) -> ToolResult:
-    deadline = deadline_of(call, given.max_wait_seconds)
+    limit = limit_of(call, given.max_wait_seconds)
     arm = given.as_request(Arm)
     if given.session_id is not None:
         arm = replace(arm, sessions=[given.session_id, *arm.sessions])
     if given.channel is not None:
         arm = replace(arm, channels=[given.channel, *arm.channels])
     free_wait = (await call.send(WhoAmI())).get("free_wait")
-    wait = replace(given.as_request(Wait), deadline=deadline, paged=True)
+    wait = given.as_request(Wait, paged=True, **limit)
     if "cursor" in given.model_fields_set:
         result = await call.send(replace(wait, restated=arm))
         return with_next(result, next_step(result, free_wait))
@@ -105,7 +106,7 @@ async def _wait_for_session(call: ToolContext, given: _WaitExtras) -> ToolResult
 
 
 async def _send_session_signal(call: ToolContext, given: _SignalExtras) -> ToolResult:
-    deadline, cursor = deadline_of(call, given.max_wait_seconds), given.cursor
+    limit, cursor = limit_of(call, given.max_wait_seconds), given.cursor
     if bool(cursor) == bool(given.reply_channel):
         if cursor or "max_wait_seconds" in given.model_fields_set:
             raise InvalidArgument("To wait after sending, give either reply_channel or cursor.")
@@ -117,7 +118,7 @@ async def _send_session_signal(call: ToolContext, given: _SignalExtras) -> ToolR
         cursor = (await call.send(arm))["cursor"]
     sent = await call.send(given.as_request(SendSignal))
     while True:
-        result = await call.send(Wait(cursor, deadline=deadline, paged=True))
+        result = await call.send(Wait(cursor, paged=True, **limit))
         # Where both sides share a channel, the sender's own signal is no reply.
         result["events"] = [x for x in result["events"] if x.get("signal_id") != sent["signal_id"]]
         if result["events"] or result["status"] != "event":

@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY
 from typing import Annotated, NotRequired, TypedDict
 
 from watchd.api.events import EVENT_TEXTS
-from watchd.api.request import MAX_LIMIT, About, Attempted, Request, declare
+from watchd.api.request import MAX_LIMIT, About, Attempted, Request, Timed, declare
 from watchd.api.waits import WaitResult
 
 
@@ -61,12 +61,11 @@ class ArrivalResult(TypedDict):
 
 
 @declare("ask")
-class Ask(Attempted[AskResult]):
+class Ask(Attempted[AskResult], Timed[AskResult]):
     """Give a running session a message, and wait for the answer to that very message."""
 
     masked_earlier = EVENT_TEXTS
     has_small_result = True
-    is_long = True
     needs_daemon = True
 
     session: Annotated[str, About("The receiver: a running session's id or name.")]
@@ -76,8 +75,6 @@ class Ask(Attempted[AskResult]):
         None
     )
     full: Annotated[bool, About("Give the whole answer instead of a 2 KiB excerpt.")] = False
-    #: As in ``Wait``. The message stays queued when it passes.
-    deadline: float | None = None
     paged: bool = False
     #: If false, it returns the cursor as soon as the message is stored.
     waits: bool = True

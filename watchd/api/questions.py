@@ -5,21 +5,18 @@ from typing import Annotated, TypedDict
 
 from watchd.api.events import EVENT_TEXTS
 from watchd.api.messages import AskResult
-from watchd.api.request import About, Attempted, declare
+from watchd.api.request import About, Attempted, Timed, declare
 
 
 @declare("ask_waiter")
-class AskWaiter(Attempted[AskResult]):
+class AskWaiter(Attempted[AskResult], Timed[AskResult]):
     """Put a question to whoever is waiting on your session, and wait for the answer."""
 
     masked_earlier = EVENT_TEXTS
     has_small_result = True
-    is_long = True
 
     text: Annotated[str, About("The question, up to 16 KiB, with all that its reader needs.")]
     _: KW_ONLY
-    #: As in ``Wait``. The question stays open when it passes.
-    deadline: float | None = None
     paged: bool = False
     #: As in ``Ask``.
     waits: bool = True

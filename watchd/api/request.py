@@ -1,6 +1,7 @@
 """What all requests have in common."""
 
 import os
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import FrozenInstanceError, dataclass, field, fields
 from typing import (
@@ -127,6 +128,35 @@ class Attempted(Request[R]):
 
     #: A random name, by which a repeat finds what the first try stored.
     attempt: str = field(default_factory=lambda: os.urandom(16).hex())
+
+
+class TimeLimit(TypedDict):
+    """The fields of a ``Timed`` request."""
+
+    deadline: float | None
+    max_seconds: float | None
+
+
+def time_limit(seconds: float | None, since: float | None = None) -> TimeLimit:
+    """A timeout that counts from ``since``, or from now. None waits for ever."""
+    deadline = None if seconds is None else (since or time.time()) + seconds
+    return {"deadline": deadline, "max_seconds": seconds}
+
+
+@declare(kw_only=True)
+class Timed(Request[R]):
+    """A request that blocks until it has an answer, or its time is up."""
+
+    is_long = True
+
+    #: In seconds since the epoch, so that a repeat waits no longer, and a laptop's sleep counts.
+    deadline: float | None = None
+    #: The timeout that gave the deadline. It ends the wait if the clock is put back meanwhile.
+    max_seconds: float | None = None
+
+    @property
+    def limit(self) -> TimeLimit:
+        return {"deadline": self.deadline, "max_seconds": self.max_seconds}
 
 
 class Caveats(TypedDict, total=False):

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Literal, NotRequired, Required, TypedDict
 
 from watchd.api.events import EVENT_TEXTS, EventInfo, TargetInfo
-from watchd.api.request import About, Duration, LocalOrHub, declare
+from watchd.api.request import About, Duration, LocalOrHub, Timed, declare
 
 Since = Literal["now", "next", "prompt", "start"]
 
@@ -90,20 +90,17 @@ class WaitResult(TypedDict, total=False):
 
 
 @declare("wait")
-class Wait(LocalOrHub[WaitResult]):
+class Wait(LocalOrHub[WaitResult], Timed[WaitResult]):
     """Block until a watch has an event after its cursor."""
 
     masked_earlier = EVENT_TEXTS
     has_small_result = True
-    is_long = True
 
     cursor: Annotated[
         str, About("From the last result, copied exactly. It holds targets and conditions.")
     ]
     _: KW_ONLY
     full: Annotated[bool, About("Give whole messages instead of 2 KiB excerpts.")] = False
-    #: In seconds since the epoch, so that a repeat waits no longer. None waits for ever.
-    deadline: float | None = None
     #: It must agree with the cursor, but may add ``fail_fast`` or a ``name``.
     restated: Arm | None = None
     #: A result of which the caller's agent would drop a part comes in pages.

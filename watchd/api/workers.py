@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, field
 from typing import Annotated, Literal, Required, TypedDict
 
 from watchd.api.events import EventInfo, TargetInfo
-from watchd.api.request import About, Duration, Request, declare
+from watchd.api.request import About, Duration, Request, TimeLimit, declare, time_limit
 from watchd.api.waits import Wait
 from watchd.util.durations import parse_duration
 
@@ -69,15 +69,14 @@ class Run(Request[RunResult]):
     asked_at: float = field(default_factory=time.time)
 
     @property
-    def deadline(self) -> float | None:
-        if self.timeout is None:
-            return None
-        return self.asked_at + parse_duration(self.timeout, "timeout")
+    def limit(self) -> TimeLimit:
+        seconds = None if self.timeout is None else parse_duration(self.timeout, "timeout")
+        return time_limit(seconds, self.asked_at)
 
     def follow_up(self, result: RunResult) -> Wait | None:
         if not self.wait:
             return None
-        return Wait(result["cursor"], full=self.full, reveal=self.reveal, deadline=self.deadline)
+        return Wait(result["cursor"], full=self.full, reveal=self.reveal, **self.limit)
 
 
 class StopResult(TypedDict, total=False):

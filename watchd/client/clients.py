@@ -1,7 +1,6 @@
 """The Python API: a client with a method for each command. docs/python.md shows it in use."""
 
 import os
-import time
 from collections.abc import Callable, Coroutine, Iterator, Set
 from datetime import date, timedelta
 from inspect import signature
@@ -10,7 +9,7 @@ from typing import Any, Generic, ParamSpec, overload
 from watchd.api import anchors, bookmarks, history, live, messages, signals, wakes, watches
 from watchd.api.admin import hub, maintenance
 from watchd.api.questions import AnswerQuestion, AskWaiter
-from watchd.api.request import Duration, R, Request
+from watchd.api.request import Duration, R, Request, TimeLimit, time_limit
 from watchd.api.waits import Arm, ArmResult, Wait, WaitResult
 from watchd.api.workers import Attach, Run, Stop
 from watchd.client.async_calls import AsyncBaseClient
@@ -77,7 +76,7 @@ def _wait(
         if "cursor" not in cursor:
             raise CursorInvalid("That result has no cursor to go on from. Arm a new watch.")
         cursor = cursor["cursor"]
-    return Wait(cursor, deadline=_deadline(timeout), full=full, reveal=reveal)
+    return Wait(cursor, full=full, reveal=reveal, **_limit(timeout))
 
 
 def _ask(
@@ -95,19 +94,18 @@ def _ask(
     When ``timeout`` passes, or with ``wait=False``, the status is `waiting`, the message stays
     on its way, and the result's cursor waits for its answer. ``key`` makes a repeat harmless.
     """
-    deadline = _deadline(timeout)
     return messages.Ask(
-        session, text, key=key, deadline=deadline, waits=wait, full=full, reveal=reveal
+        session, text, key=key, waits=wait, full=full, reveal=reveal, **_limit(timeout)
     )
 
 
 def _ask_waiter(text: str, timeout: Duration | timedelta | None = None) -> AskWaiter:
     """Put a question to whoever is waiting on your session, and wait for the answer."""
-    return AskWaiter(text, deadline=_deadline(timeout))
+    return AskWaiter(text, **_limit(timeout))
 
 
-def _deadline(timeout: Duration | timedelta | None) -> float | None:
-    return None if timeout is None else time.time() + parse_duration(_as_json(timeout), "timeout")
+def _limit(timeout: Duration | timedelta | None) -> TimeLimit:
+    return time_limit(None if timeout is None else parse_duration(_as_json(timeout), "timeout"))
 
 
 class _Commands:

@@ -109,9 +109,9 @@ class Messages:
             wait = Wait(
                 message.cursor,
                 full=request.full,
-                deadline=request.deadline,
                 paged=request.paged,
                 bounded=request.bounded,
+                **request.limit,
             )
             result = await self._watches.wait(context, wait)
             message = await self._store.named(message.id) or message

@@ -69,9 +69,7 @@ class Questions:
             }
             stored["cursor"], stored["message_id"] = question.cursor, question.id
             return stored
-        wait = Wait(
-            question.cursor, deadline=request.deadline, paged=request.paged, bounded=request.bounded
-        )
+        wait = Wait(question.cursor, paged=request.paged, bounded=request.bounded, **request.limit)
         result = cast(AskResult, await self._watches.wait(context, wait))
         result["message_status"] = (await self._store.named(question.id) or question).status
         return result

@@ -200,7 +200,7 @@ class Wakes:
             context = await self._context_of(caller_of(wake))
             waiter = RunningWait(await self._locate(wake), watch, wake.created_at, is_wake=True)
             with self._watches.own_waits.waiting(waiter):
-                await self._watches.answer(context, watch, wake.deadline, waiter)
+                await self._watches.answer(context, watch, waiter, deadline=wake.deadline)
 
 
 def _describe(wake: Wake) -> WakeInfo:

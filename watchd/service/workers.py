@@ -47,7 +47,7 @@ class Workers:
         self._remembered, self._context_of = remembered, context_of
 
     async def run(self, context: Context, request: api.Run) -> api.RunResult:
-        deadline = request.deadline or math.inf
+        deadline = request.limit["deadline"] or math.inf
         ValidatedArm.of(_arm_request(request, os.getpid()))  # So that a mistake starts nothing.
         start = WorkerStart(request, context.caller, self._home)
         with ExitStack() as turn:
@@ -59,7 +59,7 @@ class Workers:
                     await self._remembered.pass_name(request.name, armed["cursor"])
                 result = start.result(worker, armed)
                 await context.report({"started": result})
-                give_up = min(deadline, time.time() + _SESSION_SECONDS)
+                give_up = time.monotonic() + min(deadline - time.time(), _SESSION_SECONDS)
                 return await self._with_session(context, result, worker, give_up)
             except EndedWithoutSession:
                 raise await anyio.to_thread.run_sync(start.failure, worker) from None
@@ -101,7 +101,7 @@ class Workers:
                 status["state"] = State.BLOCKED
                 result["warnings"].append(f"The worker is asking a person: {delay.dialog}")
                 return result
-            if time.time() >= give_up:
+            if time.monotonic() >= give_up:
                 said = f" Its last lines: {lines}" if (lines := worker.last_lines()) else ""
                 result["warnings"].append(f"The worker has no session so far.{said}")
                 return result

@@ -73,6 +73,13 @@ class _Slot:
         self.due |= result.behind and not result.events
 
 
+def time_left(deadline: float | None, max_seconds: float | None) -> Callable[[], float]:
+    """Two clocks count: only the wall clock counts a laptop's sleep, but it can be put back."""
+    wall = math.inf if deadline is None else deadline
+    steady = math.inf if max_seconds is None else time.monotonic() + max_seconds
+    return lambda: min(wall - time.time(), steady - time.monotonic())
+
+
 class WaitLoop:
     """One wait on one watch. With ``full`` no excerpt is cut. With ``masks`` no secret shows."""
 
@@ -87,10 +94,9 @@ class WaitLoop:
         open_source: Callable[[Target, Callback], Source],
         notifier: Notifier,
         as_of: float,
-        deadline: float,
+        seconds_left: Callable[[], float],
         questions: QuestionFinder | None = None,
     ) -> Answer:
-        """``deadline`` is on the wall clock, which keeps going while a laptop sleeps."""
         with ExitStack() as stack:
             stack.callback(self._slots.clear)  # This breaks a cycle of references.
             notifier.on_clock_jump.add(self._look_afresh)
@@ -101,9 +107,11 @@ class WaitLoop:
                 stack.callback(slot.source.close)
             if questions:
                 stack.enter_context(questions.listening(lambda: self._changed.set()))
-            return await self._loop(deadline, questions)
+            return await self._loop(seconds_left, questions)
 
-    async def _loop(self, deadline: float, questions: QuestionFinder | None) -> Answer:
+    async def _loop(
+        self, seconds_left: Callable[[], float], questions: QuestionFinder | None
+    ) -> Answer:
         last_chance = math.inf
         while True:
             self._changed = anyio.Event()
@@ -119,7 +127,7 @@ class WaitLoop:
             if answer := await anyio.to_thread.run_sync(decide) if self._has_much else decide():
                 return answer
             open_slots = [slot for slot in self._slots if not slot.match]
-            now, left = time.monotonic(), deadline - time.time()
+            now, left = time.monotonic(), seconds_left()
             if left <= 0 and not any(slot.result.behind for slot in open_slots):
                 last_chance = min(last_chance, now + _OVERTIME_SECONDS)
                 left = last_chance - now

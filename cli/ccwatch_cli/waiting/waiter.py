@@ -2,13 +2,13 @@
 
 import signal
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn
 
 from ccwatch_cli.output import Exit, emit, leave_quietly, leave_with_reader, warn_if_cut
 from watchd.api.events import EventInfo
+from watchd.api.request import time_limit
 from watchd.api.waits import Arm, Wait, WaitResult
 from watchd.client.calls import BaseClient
 from watchd.util.durations import parse_duration
@@ -43,13 +43,13 @@ class Waiter:
         seconds = None if timeout is None else parse_duration(timeout, "--timeout")
         self._request = Wait(
             "",
-            deadline=None if seconds is None else time.time() + seconds,
             full=full or as_text,
             reveal=reveal,
             restated=Arm(fail_fast=True) if fail_fast else None,
             bounded=not as_text,
             # Text is promised whole, a check needs every event, and a follower each one once.
             paged=not (as_text or check or follow),
+            **time_limit(seconds),
         )
         self._check, self._follow, self._through_gaps = check, follow, through_gaps
         self._print = _printer(as_text=as_text, as_json=as_json)

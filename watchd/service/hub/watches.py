@@ -50,7 +50,7 @@ class HubWatches:
         if request.restated:
             await self._check_restated(request.restated, watch)
         answer = await self._watches.answer(
-            context, watch, request.deadline, full=request.full, bounded=request.bounded
+            context, watch, full=request.full, bounded=request.bounded, **request.limit
         )
         return await self._watches.result(answer, watch, request.cursor)
 

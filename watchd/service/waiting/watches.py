@@ -1,6 +1,5 @@
 """Waiting on a cursor, and remembering watches for the session that made them."""
 
-import math
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -44,7 +43,7 @@ from watchd.watch.sources.channel import Channels, ChannelSource
 from watchd.watch.sources.expected import ExpectedSource
 from watchd.watch.sources.following import FollowingSource
 from watchd.watch.subscriptions import Subscriptions
-from watchd.watch.waiting import Answer, WaitLoop
+from watchd.watch.waiting import Answer, WaitLoop, time_left
 from watchd.watch.work.deadlocks import RunningWait
 
 EXPIRED: WaitResult = {
@@ -91,7 +90,6 @@ class Watches:
 
     async def wait(self, context: Context, request: Wait) -> WaitResult:
         cursor, restated = await self._cursor_for(context, request.cursor.strip()), request.restated
-        deadline, bounded = request.deadline, request.bounded
         if (watch := await self.cursors.read(cursor)) is None:
             return EXPIRED
         if restated:
@@ -102,7 +100,9 @@ class Watches:
         fail_fast = watch.fail_fast or bool(restated and restated.fail_fast)
         with self.own_waits.waiting(wait := RunningWait(own, watch, time.time(), cursor)):
             awaited = replace(watch, fail_fast=fail_fast)
-            answer = await self.answer(context, awaited, deadline, wait, full=full, bounded=bounded)
+            answer = await self.answer(
+                context, awaited, wait, full=full, bounded=request.bounded, **request.limit
+            )
         await first_answers.note_given(self._state, answer.watch.targets, answer.fields["events"])
         answer = page_of(answer, watch, kept_bytes() if request.paged else None, full=full)
         if is_remembered and not answer.watch.paging:
@@ -147,9 +147,10 @@ class Watches:
         self,
         context: Context,
         watch: Watch,
-        deadline: float | None,
         wait: RunningWait | None = None,
         *,
+        deadline: float | None,
+        max_seconds: float | None = None,
         full: bool = False,
         bounded: bool = True,
     ) -> Answer:
@@ -195,7 +196,7 @@ class Watches:
 
         has_session = not all(map(is_channel, watch.targets))
         questions = QuestionReader(self._questions, wait) if wait and has_session else None
-        limit = math.inf if deadline is None else deadline
+        limit = time_left(deadline, max_seconds)
         return await WaitLoop(watch, full=full, masks=context.masks, bounded=bounded).run(
             open_source, self._subscriptions.notifier, context.as_of, limit, questions
         )

@@ -32,7 +32,7 @@ from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.session import SessionSource
 from watchd.watch.state import FILE_TIME_LAG_SECONDS, QUIET_SECONDS
 from watchd.watch.subscriptions import Subscriptions
-from watchd.watch.waiting import WaitLoop
+from watchd.watch.waiting import WaitLoop, time_left
 from watchd.watch.work.own_waits import SIGNAL
 
 _MID_TURN_SECONDS = 3600.0  # A session silent for longer is taken to go on with a new turn.
@@ -253,7 +253,7 @@ class AllSessionsFollower:
             lambda _, on_change: SessionSource(session, watch, self.subscriptions, on_change),
             self.subscriptions.notifier,
             time.monotonic(),
-            time.time() + QUIET_SECONDS,
+            time_left(time.time() + QUIET_SECONDS, QUIET_SECONDS),
         )
         [moved] = after.targets
         assert isinstance(moved, SessionTarget)
