@@ -3,7 +3,6 @@
 import gc
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from watchd.client.caller import describe_self
@@ -64,11 +63,10 @@ async def host_mcp(
     lines: AsyncIterator[bytes],
     send: Callable[[bytes], Awaitable[None]],
 ) -> None:
-    import anyio
+    from watchd.daemon.installation import import_late
 
-    # The SDK takes over a second to import, and waits must not stall meanwhile.
     is_first = "ccwatch_mcp.server" not in sys.modules
-    server = await anyio.to_thread.run_sync(import_module, "ccwatch_mcp.server")
+    server = await import_late("ccwatch_mcp.server")
     if is_first:
         gc.freeze()  # Its objects stay for good, and every full collection would go through them.
     await server.serve(service, caller, lines, send)

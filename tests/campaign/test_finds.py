@@ -13,7 +13,7 @@ from unittest.mock import Mock
 
 import psutil
 import pytest
-from harness import until
+from harness import McpClient, until
 from harness.conditions import altered, linux_only
 from harness.receiver import Receiver
 from harness.wire import Wire
@@ -73,6 +73,15 @@ def test_a_daemon_with_no_descriptors_says_so_and_blames_no_sandbox(box, claude)
         assert error["error"] == "unavailable"
         assert "ulimit -n" in error["message"]
     assert "result" in wire.exchange(send)
+
+
+def test_a_daemon_that_failed_to_load_the_mcp_sdk_is_replaced(box):
+    wire, pid = Wire(box).greet(), box.daemon_status()["pid"]
+    with no_descriptors(pid):
+        wire.send(wire.request("mcp"))
+        assert not wire.lines.read().strip()
+    assert McpClient(box).call("send_session_signal", channel="a", body="b")["signal_id"]
+    assert box.daemon_status()["pid"] != pid
 
 
 def test_what_was_decompressed_is_let_go_once_the_rollout_is_resumed(engine, codex):
