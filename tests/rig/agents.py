@@ -11,6 +11,8 @@ from .streams import PLAIN_MODEL, Json
 
 #: Every agent that asks for permission by its own rules, but Claude Code and Codex, asks for this.
 GUARDED_COMMAND = "touch"
+#: Those agents also ask for each tool of an MCP server with this name.
+GUARDED_SERVER = "guarded"
 
 
 class Claude(Agent):
@@ -159,7 +161,8 @@ class Copilot(JsonAgent):
         return super().headless_command(prompt, "--allow-all-tools", *args)
 
     def terminal_command(self, *args: str) -> list[str]:
-        tools = [*self.mcp_servers, *(f"shell({each}:*)" for each in self.allowed)]
+        servers = [name for name in self.mcp_servers if name != GUARDED_SERVER]
+        tools = [*servers, *(f"shell({each}:*)" for each in self.allowed)]
         return [self.binary, *(f"--allow-tool={tool}" for tool in tools), *args]
 
 
@@ -192,6 +195,8 @@ class OpenCode1(JsonAgent):
 
     def add_mcp_server(self, name: str, command: Sequence[str], **options: object) -> None:
         self.mcp_servers[name] = {"type": "local", "command": list(command), **options}
+        if name == GUARDED_SERVER:
+            self.settings["permission"][f"{name}_*"] = "ask"
 
     def configure(self) -> None:
         servers = {"mcp": self.mcp_servers} if self.mcp_servers else {}
@@ -225,8 +230,9 @@ class Pi(JsonAgent):
     transcript_globs = (".pi/agent/sessions/**/*.jsonl",)
     #: pi has no permissions of its own. This stands for the extension that a user would add.
     GUARD = f"""export default (pi) => pi.on("tool_call", async (call, context) => {{
-  const command = call.input.command ?? "";
-  if (!command.startsWith("{GUARDED_COMMAND} ")) return;
+  const isGuardedTool = call.toolName.startsWith("mcp__{GUARDED_SERVER}__");
+  const command = isGuardedTool ? call.toolName : (call.input.command ?? "");
+  if (!isGuardedTool && !command.startsWith("{GUARDED_COMMAND} ")) return;
   if (!(await context.ui.confirm(`{permission_text} ${{command}}?`, "")))
     return {{ block: true, reason: "The user said no." }};
 }});
@@ -275,7 +281,8 @@ class Gemini(JsonAgent):
         self.allowed = ["sh", "sleep", "ccwatch"]
 
     def configure(self) -> None:
-        added = {"mcpServers": self._servers(trust=True), "hooks": self.hooks}
+        servers = {x: {"trust": x != GUARDED_SERVER} | y for x, y in self.mcp_servers.items()}
+        added = {"mcpServers": servers, "hooks": self.hooks}
         settings = self.settings | {key: value for key, value in added.items() if value}
         self._write_json(".gemini/settings.json", settings)
         self._write_json(".gemini/trustedFolders.json", {str(self.world.cwd): "TRUST_FOLDER"})

@@ -1,5 +1,14 @@
 """The recorded scenarios. Each docstring becomes the ``description`` in expected.json."""
 
-from . import background, blocked, codex_work, failures, history, interrupts, turns
+from . import background, blocked, codex_work, failures, history, interrupts, team, turns
 
-__all__ = ["background", "blocked", "codex_work", "failures", "history", "interrupts", "turns"]
+__all__ = [
+    "background",
+    "blocked",
+    "codex_work",
+    "failures",
+    "history",
+    "interrupts",
+    "team",
+    "turns",
+]
