@@ -1,13 +1,16 @@
 """Any real agent as a new user has it, and the steps that differ from one to another."""
 
 import json
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
+import rig
 from live.steps import hook_question, use_background_server
 from rig import AGENTS, RigError, until
-from rig.agents import GUARDED_COMMAND
+from rig.agents import GUARDED_COMMAND, GUARDED_SERVER
 from rig.support import SUPPORT
 
 
@@ -35,6 +38,13 @@ def ask_before_commands(agent):
         agent.settings["permissions"]["allow"] = []
     elif agent.name == "codex":
         use_background_server(agent)
+
+
+def add_guarded_server(agent):
+    """An MCP server whose one tool, `echo`, the agent asks about."""
+    probe, log = Path(rig.__file__).with_name("probe_mcp.py"), agent.world.root / "mcp.log"
+    agent.add_mcp_server(GUARDED_SERVER, [sys.executable, str(probe), str(log)])
+    agent.approved_tools[GUARDED_SERVER] = []
 
 
 def guarded_call(agent, file):

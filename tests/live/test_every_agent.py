@@ -5,6 +5,7 @@ import time
 
 import pytest
 from live.installed import (
+    add_guarded_server,
     ask_before_commands,
     guarded_call,
     install,
@@ -15,6 +16,7 @@ from live.installed import (
 )
 from live.steps import PATIENCE, shown
 from rig import until
+from rig.agents import GUARDED_SERVER
 from rig.script import replies
 from rig.support import SUPPORT
 from watch.scenes import only
@@ -25,6 +27,8 @@ MESSAGE, REPLY = "Say this word: marmot [[play reply]]", r"[[say <seen this word
 FETCH = r'[[mcp ccwatch.read_message {"message_id": "<seen message_id (msg_\w+)>"}]]'
 #: OpenCode's two versions cannot share a home.
 ONE_OF_EACH_MAKE = [name for name in SUPPORT if name != "opencode2"]
+#: Their prompts about MCP calls are among the recordings.
+RECORDED = "claude", "codex"
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -81,6 +85,8 @@ def test_two_workers_give_their_own_answers_and_uninstall_restores_the_settings(
 def test_a_terminal_session_from_its_first_question_to_its_death(world, box, name):
     support, agent = SUPPORT[name], signed_in(name, world)
     ask_before_commands(agent)
+    if name not in RECORDED:
+        add_guarded_server(agent)
     if support.prompt_setting:
         agent.settings[support.prompt_setting] = True
     if name == "claude":  # Or it would hold the message of a sender that bypasses permissions.
@@ -90,6 +96,8 @@ def test_a_terminal_session_from_its_first_question_to_its_death(world, box, nam
     terminal = open_terminal(agent)
 
     session, cursor = asks_for_permission(box, agent, terminal)
+    if name not in RECORDED:
+        cursor = asks_about_an_mcp_call(box, agent, terminal, cursor)
     if support.takes_prompts:
         cursor = is_woken_once(box, agent, terminal, cursor)
         cursor = answers_another_make(box, asker, session, cursor)
@@ -125,6 +133,25 @@ def asks_for_permission(box, agent, terminal):
     assert done == ("done", "completed", "Marked.")
     assert (box.cwd / "marker").exists()
     return listed["session_id"], cursor
+
+
+def asks_about_an_mcp_call(box, agent, terminal, cursor):
+    """`command` and `path` are what would be shown of a built-in tool's call."""
+    arguments = {"text": "DROP TABLE orders;\nCOMMIT;", "command": "echo", "path": "a"}
+    script = f"[[mcp {GUARDED_SERVER}.echo {json.dumps(arguments)}]] [[say Echoed.]]"
+    agent.world.model.scripts["echo"] = script
+    terminal.send("Echo it. [[play echo]]")
+
+    blocked = box.start("wait", cursor).result(PATIENCE)
+    assert only(blocked, "kind", "reason") == ("blocked", "permission")
+    lines = "echo", "text: DROP TABLE orders;", "COMMIT;", "command: echo", "path: a"
+    until(lambda: "\n  │ ".join(lines) in box.run("ps").stdout, "the arguments in `ps`")
+    assert only(blocked, "excerpt").endswith("\n".join(lines))
+    agent.allow(terminal)
+
+    done, cursor = outcome_of(box, blocked["cursor"])
+    assert done == ("done", "completed", "Echoed.")
+    return cursor
 
 
 def request_wake(box, agent, terminal):

@@ -325,8 +325,11 @@ class SessionState:
 
 def _with_arguments(asked: str, pending: list[ToolCall]) -> str:
     """Of an MCP call, a process tells only the tool, as `server/tool` or after its question."""
-    ending = re.sub(r"\W", "_", asked.rpartition(" ")[2])
-    named = (x for x in pending if ending and re.sub(r"\W", "_", x.name).endswith(ending))
+    last_word = asked.rpartition(" ")[2]
     # A command may end in a word that is also a tool's name.
-    texts = {call_text(x.name, x.input) for x in named if not (x.summary and x.summary in asked)}
+    if any(x.summary.endswith(last_word) and x.summary in asked for x in pending):
+        return asked
+    ending = re.sub(r"\W", "_", last_word)
+    named = (x for x in pending if ending and re.sub(r"\W", "_", x.name).endswith(ending))
+    texts = {call_text(x.name, x.input) for x in named}
     return texts.pop() if len(texts) == 1 and "_" in ending else asked

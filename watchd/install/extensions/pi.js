@@ -58,7 +58,9 @@ export default quietly((pi) => {
     if (call && !isPlain) reason = "question";
     else if (call && kind !== "custom") reason = "permission";
     const subject = reason === "permission" && String(call.args?.command ?? call.args?.path ?? call.toolName);
-    const asks = subject && !title.includes(subject) ? `${title} ${subject}`.trim() : title;
+    let asks = subject && !title.includes(subject) ? `${title} ${subject}`.trim() : title;
+    // By the last word, ccwatch finds the call in the transcript, and shows all its arguments.
+    if (subject && call.toolName.startsWith("mcp__")) asks = `${title} ${call.toolName}`.trim();
     hasGate ||= reason === "permission";
     isAsking = true;
     report({ state: "blocked", reason, asks });

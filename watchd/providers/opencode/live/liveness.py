@@ -26,6 +26,7 @@ from watchd.providers.opencode.live.workload import Workload, sessions_at_work, 
 from watchd.providers.presence import Activity, Claim, Holding, JobEnd, Presence
 from watchd.providers.turns import Turns
 from watchd.system import processes
+from watchd.util.call_text import call_text
 
 _POLL_SECONDS = 0.4  # Neither a request for permission nor a server's start changes the database.
 _UPTAKE_SECONDS = 3.0  # What is queued and not claimed after this long is parked by an interrupt.
@@ -233,4 +234,6 @@ def _asked_in(request: object) -> str:
         questions = [dig(x, "description") for x in fields] if isinstance(fields, list) else []
         return text_of(questions) or text_of(dig(request, "title"))
     resources = text_of(dig(request, "resources")).removeprefix("*")
+    if not resources and (arguments := dig(request, "metadata", "input")):
+        return call_text(action, arguments)  # An MCP call. The transcript has only its script.
     return resources if action == "shell" else f"{action} {resources}".strip()
