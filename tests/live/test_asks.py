@@ -1,6 +1,7 @@
 """Real sessions of both makes ask each other, and get the answer to that very message."""
 
 import json
+import re
 
 import pytest
 from live.steps import approve_by_name, at_work, shown, use_background_server
@@ -68,6 +69,8 @@ def test_claude_and_two_others_ask_a_busy_codex_on_its_server(box, world, claude
     claude.interactive().send(prompt)
     await_message(box, world, prompt)
     others = [send(box, receiver, f"Request. [[say Answer {number}.]]") for number in (2, 3)]
+    listed = box.run("wait", "list").stdout
+    assert len(re.findall(r"an answer from .*Work\..*\n.*Message queued", listed)) == 3, listed
 
     world.model.gate("work").set()
 

@@ -9,7 +9,7 @@ import pytest
 from harness import ClaudeActor, CodexActor
 from harness.box import CCWATCH
 from harness.recipes import blocks_under, start_script
-from watch.scenes import begin, deadlock
+from harness.replay import asking, teammate, wait_for_each_other
 
 from watchd.system import kernel
 from watchd.system.desktop import DesktopNotifier
@@ -61,35 +61,30 @@ def failed(agent, why):
 
 def test_the_recipe_tells_of_blocks_failures_and_kills_and_of_nothing_else(box):
     [script] = blocks_under("A notification when an agent needs you or fails")
-    early = blocked_on(box, "make deploy\nrm -rf build")
+    early = asking(box, "claude", "MCP call")
     notify = start_script(box, script)
     assert shown(notify) == (
         "claude in app needs your permission",
-        "make deploy ⏎ rm -rf build",
+        "mcp__probe__echo ⏎ text: DROP TABLE orders; ⏎ COMMIT; ⏎ seconds: 0",
         f"ccwatch attach {early.id}",
     )
 
-    worker = CodexActor(box).launch().turn("All is well.")
-    worker.prompt()
-    worker.event("turn_aborted", reason="interrupted")
-    failed(worker, "Out of credit")
-    assert shown(notify) == ("codex in app failed", "Out of credit", f"ccwatch show {worker.id}")
+    early.to("end")  # Its user has dismissed the question.
+    worker = teammate(box, "codex", "no prompt yet").to("named").to("failed")
+    assert shown(notify) == ("db in app failed", "No such model.", f"ccwatch show {worker.id}")
 
-    worker.prompt()
-    worker.kill()
-    assert shown(notify)[0] == "codex in app ended in mid-turn"
+    worker.to("tool running").kill()
+    assert shown(notify)[0] == "db in app ended in mid-turn"
 
 
 def test_a_session_that_is_blocked_before_its_first_prompt(box):
     blocked_on(box, "make")
     notify = start(box, "--project", box.cwd)
     shown(notify)  # So the next session is not among those that it finds as it starts.
-    new = ClaudeActor(box).launch("waiting", waiting_for="dialog open")
+    new = teammate(box, "claude", "dialog")
     assert shown(notify) == ("claude in app needs you", f"ccwatch attach {new.id}")
-    new.announce("busy")
-    failed(new, "Overloaded")
-    new.record("system", subtype="turn_duration")
-    assert shown(notify)[:2] == ("claude in app failed", "Overloaded")
+    new.to("failed")
+    assert shown(notify)[:2] == ("api in app failed", "API Error: 400 No such model.")
 
 
 def test_secrets_are_masked_and_a_cut_is_marked(box):
@@ -168,10 +163,14 @@ def test_it_outlasts_a_desktop_that_is_away_for_a_while(box):
     assert shown(notify)[1] == "third"
 
 
-def test_a_deadlock_is_told_with_titles_as_in_ps(box):
-    notify = start(box)
-    deadlock(box, begin(ClaudeActor(box), "Hen"), begin(CodexActor(box), "Egg"))
-    circles = {"“Hen” waits for “Egg” waits for “Hen”", "“Egg” waits for “Hen” waits for “Egg”"}
-    assert {shown(notify)[1], shown(notify)[1]} == circles
+def test_a_deadlock_is_told_with_titles_as_in_ps_tail_and_wait(box):
+    api, db = (teammate(box, agent, "tool running") for agent in ("claude", "codex"))
+    notify, tail = start(box), box.start("tail", "--until", "blocked")
+    wait_for_each_other(box, api, db)
+    one, other = "“api · Demo session”", "“db · Fix the schema. [[play fix]]”"
+    circles = [" waits for ".join(each) for each in ((one, other, one), (other, one, other))]
+    assert sorted(shown(notify)[1] for _ in circles) == circles
+    assert sorted(tail.line().rstrip().partition("(deadlock)  ")[2] for _ in circles) == circles
     listed = box.run("ps").stdout
     assert all(each in listed for each in circles)
+    assert f"is in a deadlock: {circles[0]}\n" in box.run("wait", "on", api.id, "--text").stderr

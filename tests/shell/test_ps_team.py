@@ -4,16 +4,18 @@ import subprocess
 import time
 
 import pytest
-from harness import ClaudeActor, CodexActor
-from harness.replay import failed_run, replay
+from harness import ClaudeActor
+from harness.replay import Playback, asking, failed_run, replay, teammate
 from providers.recorded import sessions_in
+from rig.scenarios.team import SCRIPT
 from shell.test_ps import blocked
 
 from watchd.watch.overview import ended as ended_module
 
 AGENTS = "claude", "codex"
 KEY = "sk-ant-api03-" + "aB3dE6gH9" * 10
-SCRIPT = "\n".join([*(f"cp build/part-{n}.tar /srv/releases/" for n in range(99)), "rm -rf ~"])
+#: What `ps` calls each of the recorded teammates. The scripted model titles all sessions alike.
+HEADLINES = {"claude": "api · Demo session", "codex": "db · Fix the schema."}
 #: With these a process ends in every way that the recordings have.
 ENDINGS = [
     f"{agent}/{scenario}"
@@ -83,25 +85,47 @@ def test_among_too_many_the_failures_stay_and_the_rest_are_counted(box):
     assert "3 more ended" in box.run("ps").stdout
 
 
-def test_a_failed_turn_says_why_and_not_what_the_turn_before_said(box, agent):
-    agent.launch().turn("All is well.").prompt()
-    agent.fail(f"No route for {KEY}")
-    [row] = listed(box)["sessions"]
-    assert (row["outcome"], row["failure"]["kind"]) == ("failed", "other")
+@pytest.mark.parametrize(("agent", "lead"), [("claude", "API Error: 400 "), ("codex", "")])
+def test_a_failed_turn_says_why_and_not_what_the_turn_before_said(box, agent, lead):
+    teammate(box, agent, "failed")
     shown = box.run("ps").stdout
-    assert "No route for [masked]" in shown and "All is well." not in shown
+    assert "idle (failed)" in shown and "Planned." not in shown
+    assert shown.endswith(f"\n  │ {lead}No such model.\n")
 
 
-def test_what_is_asked_keeps_every_line_in_ps_wait_and_tail(box):
-    asker = blocked(box, SCRIPT)
-    assert listed(box)["sessions"][0]["excerpt"] == SCRIPT
-    lines = "\n  │ ".join(SCRIPT.splitlines()) + "\n"
-    assert box.run("ps").stdout.endswith(lines)
-    assert lines in box.run("wait", "on", asker.id, "--text").stderr
+def test_a_failure_and_an_mcp_calls_arguments_are_masked(box, claude, codex):
+    codex.launch().prompt()
+    codex.fail(f"No route for {KEY}")
+    claude.launch("busy").prompt()
+    given = {"target": {"host": "prod"}, "key": KEY}
+    call = {"type": "tool_use", "id": "t1", "name": "mcp__db__run", "input": given}
+    claude.record("assistant", message={"id": "m1", "role": "assistant", "content": [call]})
+    claude.announce("waiting", "permission prompt")
+    shown = box.run("ps").stdout
+    assert "No route for [masked]" in shown and "host: prod\n  │ key: [masked]" in shown
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_script_and_an_mcp_call_are_whole_in_ps_wait_and_tail(box, agent):
+    tail, asker = box.start("tail", "--until", "blocked"), asking(box, agent)
+    call = "mcp__probe__echo\ntext: DROP TABLE orders;\nCOMMIT;\nseconds: 0"
+    for checkpoint, asked in (("script", SCRIPT), ("MCP call", call)):
+        asker.to(checkpoint)
+        first, *rest = asked.splitlines()
+        lines = "\n  │ ".join(asked.splitlines()) + "\n"
+        assert lines in box.run("wait", "on", asker.id, "--until", "blocked", "--text").stderr
+        assert box.run("ps").stdout.endswith(lines)
+        assert listed(box)["sessions"][0]["excerpt"] == asked
+        assert tail.line().endswith(f"blocked (permission)  {first}\n")
+        assert [tail.line() for _ in rest] == [f"  │ {line}\n" for line in rest]
+
+
+def test_tail_says_when_it_has_cut_what_is_asked(box):
+    blocked(box, "cp build/part.tar /srv/releases/\n" * 99)
     tail = box.start("tail")
-    assert tail.line().rstrip().endswith("part-0.tar /srv/releases/")
-    while "/srv/releases/" in (line := tail.line()) or "cp" in line:
-        assert line.startswith("  │ cp")
+    assert "blocked" in tail.line()
+    while (line := tail.line()).startswith("  │ c"):
+        pass
     assert "`ccwatch ps` shows the whole" in line
 
 
@@ -110,22 +134,14 @@ def test_a_terminals_codes_hide_no_part_of_a_command(box):
     assert "␛]0; ; rm -rf build" in box.run("ps").stdout
 
 
-def test_an_mcp_call_is_shown_with_all_its_arguments(box, claude):
-    claude.launch("busy").prompt()
-    given = {"command": "DROP TABLE orders;\nCOMMIT;", "target": {"host": "prod"}, "key": KEY}
-    call = {"type": "tool_use", "id": "t1", "name": "mcp__db__run", "input": given}
-    claude.record("assistant", message={"id": "m1", "role": "assistant", "content": [call]})
-    claude.announce("waiting", "permission prompt")
-    asked = "mcp__db__run\ncommand: DROP TABLE orders;\nCOMMIT;\nhost: prod\nkey: [masked]"
-    assert listed(box)["sessions"][0]["excerpt"] == asked
-    assert box.json("wait", "on", claude.id)["events"][0]["excerpt"] == asked
-
-
-def test_the_title_is_that_of_list_and_never_the_latest_prompt(box, agent):
-    agent.launch().turn(prompt="Port the parser\nto Rust. " * 9).turn(prompt="yes")
-    [row], [indexed] = listed(box)["sessions"], box.json("list", "--json")["sessions"]
-    assert row["title"] == row["task"] == indexed["title"]
-    assert row["title"].startswith("Port the parser to Rust.")
+def test_the_title_is_that_of_list_and_never_the_latest_prompt(box):
+    names = {teammate(box, agent, "end").id: headline for agent, headline in HEADLINES.items()}
+    names[Playback(box, "codex/two-turns-headless").to("end").id] = "Which port do we use?"
+    titles = {x["session_id"]: x["title"] for x in box.json("list", "--json")["sessions"]}
+    assert {row["session_id"]: row["title"] for row in listed(box)["sessions"]} == titles
+    shown = box.run("ps").stdout
+    assert all(each in shown for each in (*names.values(), "(fix/login)", "(fix/schema)"))
+    assert "yes" not in shown and "And for metrics" not in shown
 
 
 def test_a_prompt_that_is_written_after_its_turns_start_becomes_the_title(box, codex):
@@ -152,7 +168,7 @@ def test_workers_in_worktrees_differ_by_branch_or_else_by_folder(box):
     for arguments in (*steps, "worktree add -q --detach ../b"):
         subprocess.run([*git, *arguments.split()], cwd=box.cwd, env=box.env, check=True)
     for folder in (box.cwd, box.home / "a", box.home / "b"):
-        CodexActor(box, cwd=folder).launch().turn()
+        Playback(box, "codex/plain", cwd=folder).to("end")
     shown = box.run("ps").stdout
     assert all(f"{box.cwd.name} ({each})" in shown for each in ("main", "fix/a", "b"))
 

@@ -3,6 +3,7 @@ import os
 import pytest
 from harness import ClaudeActor, until
 from harness.box import CCWATCH
+from harness.replay import Playback
 from harness.tui import Tmux, viewing
 
 from watchd.errors import InvalidArgument, Unavailable
@@ -149,11 +150,8 @@ def test_in_a_real_terminal(box, program, hostile_directory):
 
 
 def blocked_in(box, tmux, pane):
-    agent = ClaudeActor(box)
-    agent.prompt("Deploy it")
-    agent.call("make deploy")
     pid = int(tmux("display-message", "-p", "-t", pane, "#{pane_pid}"))
-    return agent.held_by(pid, "waiting", waiting_for="permission prompt")
+    Playback(box, "claude/long-permissions", pid=pid).to("script")
 
 
 def test_one_key_goes_to_the_pane_of_a_blocked_session(box):
@@ -179,7 +177,7 @@ def test_from_outside_tmux_the_pane_opens_in_place_until_the_user_detaches(box):
     tmux("send-keys", "-t", "%1", "a")
     sees("May I deploy")
     tmux("detach-client", "-s", "agent")
-    sees("Deploy it")
+    sees("Demo session")
 
 
 async def test_a_session_with_no_terminal_says_so(claude):

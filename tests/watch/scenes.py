@@ -134,13 +134,3 @@ def quiet_state(result):
     assert result["status"] == "waiting", result
     (target,) = result["targets"]
     return target["state"]
-
-
-def deadlock(box, first, second):
-    """Has two sessions in mid-turn wait for each other, and gives the two commands."""
-    waiters = []
-    for agent, other in ((first, second), (second, first)):
-        cursor = box.arm(other.id, "--until", "turn_end")
-        agent.call("ccwatch wait")
-        waiters.append(box.start("wait", cursor, env=agent.env))
-    return waiters

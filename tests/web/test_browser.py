@@ -5,6 +5,7 @@ import signal
 
 import pytest
 from harness import ClaudeActor, CodexActor
+from harness.replay import teammate
 from harness.web import Site
 from playwright.sync_api import expect
 
@@ -58,13 +59,13 @@ def test_a_suspended_server_gives_a_warning_until_it_goes_on(box, page):
     site = Site(box)
     page.goto(site.link())
     site.command.process.send_signal(signal.SIGSTOP)
-    CodexActor(box).launch().prompt("Begun meanwhile")
+    teammate(box, "codex", "tool running")
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
     expect(page.get_by_role("alert")).to_be_in_viewport()
     expect(page).to_have_title("⚠ Live · ccwatch")
 
     site.command.process.send_signal(signal.SIGCONT)
-    expect(page.locator("#running")).to_contain_text("Begun meanwhile")
+    expect(page.locator("#running")).to_contain_text("Fix the schema.")
     expect(page.locator("#offline")).to_be_hidden()
     expect(page).to_have_title("Live · ccwatch")
 

@@ -3,13 +3,14 @@
 import re
 
 import pytest
-from harness import ClaudeActor, CodexActor, until
+from harness import ClaudeActor, until
 from harness.receiver import Receiver
+from harness.replay import teammate, wait_for_each_other
 from harness.web import Site
 from playwright.sync_api import expect
-from watch.scenes import begin, deadlock, finish
 
 KEY = "sk-ant-api03-" + "aB3dE6gH9" * 10
+API, DB = "api · Demo session", "db · Fix the schema. [[play fix]]"
 
 
 @pytest.fixture
@@ -27,32 +28,30 @@ def both_say(box, page):
 
 
 def test_both_have_every_watch_with_names_and_the_phrase(box, page, both_say):
-    lead, worker = begin(CodexActor(box), "Lead it"), begin(ClaudeActor(box), "Port <b>it</b>")
-    box.start("wait", "on", worker.id, "--phrase", "READY", "--name", "port", env=lead.env)
+    lead, worker = (teammate(box, agent, "tool running") for agent in ("codex", "claude"))
+    box.start("wait", "on", worker.id, "--phrase", "<b>READY</b>", "--name", "port", env=lead.env)
     box.start("wait", "on", "--channel", "deploy")
     box.arm(lead.id, "--name", "for later")
 
-    row = both_say("Lead it", "waits for", "the phrase “READY”", "Port <b>it</b>", "running")
+    row = both_say(DB, "waits for", "the phrase “<b>READY</b>”", API, "running")
     expect(row).to_contain_text("Watch port")
     both_say("A script or a person", "waits for", "signal", "#deploy")
-    both_say("A script or a person", "has a watch for", "done", "Lead it")
+    both_say("A script or a person", "has a watch for", "done", DB)
     expect(page.locator(".watch")).to_have_count(3)
     assert len(box.json("wait", "list", "--json")["watches"]) == 3
 
 
 def test_sessions_that_exited_long_ago_keep_their_names(box, page, both_say):
-    lead, worker = ClaudeActor(box), CodexActor(box)
-    for agent, task in ((lead, "Lead it"), (worker, "Port it")):
-        agent.skew = -86400
-        agent.launch().turn(prompt=task).kill()
+    lead, worker = (teammate(box, agent, "end", ago=86400) for agent in ("claude", "codex"))
+    lead.kill(), worker.kill()
     box.arm(worker.id, "--since", "prompt", env=lead.env)
-    row = both_say("Lead it", "exited", "watched for", "done", "Port it", "exited")
+    row = both_say(API, "exited", "watched for", "done", DB, "exited")
     expect(row).to_be_hidden()
     page.get_by_text("Over, or left behind: 1").click()
-    expect(row.get_by_role("link", name="Port it")).to_be_visible()
+    expect(row.get_by_role("link", name=DB)).to_be_visible()
 
-    worker.path.unlink()
-    both_say("Lead it", worker.id)
+    worker.actor.path.unlink()
+    both_say(API, worker.id)
 
 
 def test_a_process_is_shown_as_its_session(box, both_say):
@@ -78,15 +77,13 @@ def test_a_message_is_quoted_once_it_is_delivered(box, both_say):
 
 
 def test_a_deadlock_is_named_until_it_ends(box, page, both_say):
-    hen, egg = begin(ClaudeActor(box), "Hen"), begin(CodexActor(box), "Egg")
-    waiters = deadlock(box, hen, egg)
-    both_say("Deadlock:", "“Hen” waits for “Egg” waits for “Hen”")
-    both_say("Deadlock:", "“Egg” waits for “Hen” waits for “Egg”")
-    expect(page.locator(f"#s-{hen.id} .asked")).to_have_text(
-        "“Hen” waits for “Egg” waits for “Hen”"
-    )
+    api, db = (teammate(box, agent, "tool running") for agent in ("claude", "codex"))
+    waiters = wait_for_each_other(box, api, db)
+    both_say("Deadlock:", circle := f"“{API}” waits for “{DB}” waits for “{API}”")
+    both_say("Deadlock:", f"“{DB}” waits for “{API}” waits for “{DB}”")
+    expect(page.locator(f"#s-{api.id} .asked")).to_have_text(circle)
 
-    finish(egg)
+    db.to("end")
     assert waiters[0].code() == 0
     expect(page.locator(".deadlock")).to_have_count(0)
     assert "Deadlock" not in box.run("wait", "list").stdout

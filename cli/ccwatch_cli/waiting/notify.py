@@ -1,6 +1,5 @@
 """``ccwatch notify``."""
 
-from contextlib import suppress
 from typing import Any
 
 import click
@@ -8,12 +7,12 @@ import click
 from ccwatch_cli.display import project_label, with_escapes_shown
 from ccwatch_cli.options import flag, project_option, provider_option
 from ccwatch_cli.output import plain, say_warnings
-from ccwatch_cli.views.watch_text import named_circle
+from ccwatch_cli.views.live_text import cause_in
+from ccwatch_cli.waiting.deadlocks import excerpt_of
 from ccwatch_cli.waiting.tail import follow
-from ccwatch_cli.wiring import call
 from watchd.api.events import TailEvent
-from watchd.api.live import Ps, Tail
-from watchd.errors import Unavailable, WatchError
+from watchd.api.live import Tail
+from watchd.errors import Unavailable
 from watchd.system.desktop import DesktopNotifier, NotifierError
 
 _NAME_CHARACTERS, _BODY_CHARACTERS = 60, 300
@@ -87,10 +86,7 @@ def _name_of(event: TailEvent) -> str:
 
 
 def _body_of(event: TailEvent) -> str:
-    text = event["failure"]["message"] if "failure" in event else event.get("excerpt", "")
-    if event.get("reason") == "deadlock":
-        with suppress(WatchError):  # The ids will do.
-            text = named_circle(text, call(Ps())["sessions"])
+    text = cause_in(event["failure"]["message"]) if "failure" in event else excerpt_of(event)
     # On one line, two commands would look like one.
     shown = _shortened(" ⏎ ".join(with_escapes_shown(text).strip().splitlines()), _BODY_CHARACTERS)
     verb = "attach" if event["kind"] == "blocked" else "show"

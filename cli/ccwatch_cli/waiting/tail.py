@@ -11,6 +11,8 @@ import click
 from ccwatch_cli.display import asked_lines
 from ccwatch_cli.options import project_option, provider_option, reveal_option
 from ccwatch_cli.output import Exit, emit, leave_quietly, leave_with_reader, plain, say
+from ccwatch_cli.views.live_text import cause_in
+from ccwatch_cli.waiting.deadlocks import excerpt_of
 from ccwatch_cli.waiting.wait_output import left_running
 from ccwatch_cli.wiring import call
 from watchd.api.events import TailEvent
@@ -68,8 +70,10 @@ def describe(event: TailEvent) -> str:
     """An event on one line, for a person. What is asked keeps its lines."""
     at = datetime.fromisoformat(event["at"]).astimezone() if "at" in event else datetime.now()
     detail = event.get("outcome") or event.get("reason") or event.get("gap_reason")
-    message = event["failure"]["message"] if "failure" in event else event.get("message", "")
-    text = event.get("excerpt") or message
+    message = (
+        cause_in(event["failure"]["message"]) if "failure" in event else event.get("message", "")
+    )
+    text = excerpt_of(event) or message
     first, *rest = asked_lines(text) if event["kind"] == "blocked" else [_start_of(text)]
     if event["kind"] == "blocked" and event.get("truncated"):
         rest.append("… The rest is cut. `ccwatch ps` shows the whole.")

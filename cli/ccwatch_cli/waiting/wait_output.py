@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ccwatch_cli.display import asked_lines, counted, paragraph, styled, with_host
 from ccwatch_cli.output import plain, say
+from ccwatch_cli.waiting.deadlocks import excerpt_of
 from watchd.api.events import EventFields, EventInfo, TargetInfo
 from watchd.api.waits import WaitResult
 
@@ -128,7 +129,7 @@ def _headline(event: EventInfo) -> str:
         return f"{asked} is answered" if reason == "answered" else f"{asked} has no answer: {why}"
     if kind == "blocked":
         needs = f"{who} {_REASONS.get(str(reason), f'is blocked ({reason})')}"
-        return f"{needs}: {event['excerpt']}" if "excerpt" in event else needs
+        return f"{needs}: {excerpt_of(event)}" if "excerpt" in event else needs
     if reason in ("not_delivered", "cancelled") and "failure" in event:
         return f"{who}: {event['failure']['message']}"
     if _is_usual(event):
