@@ -178,7 +178,7 @@ def test_another_machine_sees_failed_and_rewound_turns_and_the_links(laptop, clo
     parent, child = CodexActor(cloud), CodexActor(cloud)
     parent.describe(forked_from_id="the-origin")
     parent.prompt("Q1")
-    parent.fail("A private reason")
+    parent.fail("Out of credit")
     parent.turn("A2", "Q2").event("thread_rolled_back", num_turns=1)
     child.describe(parent_thread_id=parent.id)
     child.turn(prompt="Count.")
@@ -187,7 +187,7 @@ def test_another_machine_sees_failed_and_rewound_turns_and_the_links(laptop, clo
     shown = laptop.call("show", session=f"{parent.id}@cloud")
     assert [(x["text"], x.get("outcome"), "rewound" in x) for x in shown["messages"]] == [
         ("Q1", None, False),
-        ("The turn failed.", "failed", False),
+        ("Out of credit", "failed", False),
         ("Q2", None, True),
         ("A2", None, True),
     ]

@@ -9,7 +9,7 @@ from harness.fleet import Fleet
 from harness.mcp import McpClient
 from harness.postgres import Postgres
 from live.conftest import another_world, with_ccwatch
-from live.steps import ANSWER, PATIENCE, QUICK, at_work, shown
+from live.steps import ANSWER, GATED, PATIENCE, QUICK, at_work, sessions_of, shown
 from live.test_each_other import calling, waiting_on
 from live.test_wakes import prompts_in, wakes
 from rig import Codex
@@ -33,7 +33,12 @@ def build(box):
 
 
 def test_claude_waits_on_a_codex_elsewhere_and_gets_its_answer(world, box, claude, build):
-    _, session = at_work(build.codex)
+    build.codex.configure()
+    run = "run", "--name", "tests", "--no-wait", "--json", "--"
+    build.json(*run, *build.codex.headless_command(GATED), env=build.codex.env)
+    build.codex.world.requested(GATED)
+    until(lambda: "tests · Run the tests." in box.run("ps", "--hub").stdout, "its name", PATIENCE)
+    [session] = sessions_of(build.codex)
     at_home = build.arm(session, "--until=turn_end")
     terminal = claude.interactive()
     terminal.send(

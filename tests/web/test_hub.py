@@ -10,6 +10,7 @@ from anyio.from_thread import start_blocking_portal
 from harness import ClaudeActor, CodexActor, until
 from harness.fleet import Fleet
 from harness.postgres import PASSWORD, Postgres
+from harness.replay import teammate
 from harness.web import Site
 from mcp.shared.exceptions import MCPError
 from playwright.sync_api import expect
@@ -218,10 +219,12 @@ def test_it_starts_only_on_a_member_and_only_to_read(team, box, site):
     assert "ccwatch hub join" in site.get("/?hub=1").text
 
 
-def test_needs_you_has_a_session_that_is_blocked_before_its_first_prompt(team, page):
+def test_all_machines_follows_a_session_from_being_blocked_before_its_first_prompt_to_its_end(
+    team, page
+):
     page.goto(team.shared.link())
     private = ClaudeActor(team.server, cwd=team.private.cwd).launch("waiting", waiting_for="dialog")
-    new = ClaudeActor(team.laptop).launch("waiting", waiting_for="dialog open")
+    new = teammate(team.laptop, "claude", "dialog")
     team.server.sync()
     expect(page.locator("#blocked h2")).to_have_text("Needs you 1")
     expect(page.locator("#blocked .session")).to_contain_text(
@@ -231,27 +234,42 @@ def test_needs_you_has_a_session_that_is_blocked_before_its_first_prompt(team, p
     assert private.id.encode() not in team.dump()
     assert team.shared.get(page.locator("#blocked a.title").get_attribute("href")).status == 200
 
-    new.turn(prompt="Its first prompt").announce("idle")
-    expect(page.locator(".project .session", has_text="Its first prompt")).to_have_count(1)
+    new.to("failed")
+    card = page.locator(".project .session", has_text="api · Demo session")
+    expect(card.locator(".failure")).to_have_text("API Error: 400 No such model.")
     expect(page.locator("#blocked")).to_have_count(0)
     expect(page.locator(f"[id='s-{new.id}@laptop']")).to_have_count(1)
-    new.leave(), private.leave()
+
+    new.to("tool running").kill(), private.leave()
+    card = page.locator("#exited .session", has_text="api · Demo session")
+    expect(card).to_contain_text(re.compile("interrupted.*laptop.*fix/login", re.DOTALL))
+    card.locator(".title").click()
+    expect(page.locator("#messages")).to_contain_text("API Error: 400 No such model.")
 
 
 def test_hub_signals_and_sessions_elsewhere_are_shown_by_name(team, page):
-    server, remote = team.server, team.laptop.named(team.remote)
-    team.laptop.json("signal", "hub:release", f"It is out. {SECRET}", env=team.remote.env)
+    sender = teammate(team.laptop, "codex", "named")
+    team.laptop.sync()
+    server, remote = team.server, team.laptop.named(sender)
+    team.laptop.json("signal", "hub:release", f"It is out. {SECRET}", env=sender.env)
     cursor = server.cursor(remote, until=["exit"], name="far away")
     for site in (team.shared, team.ordinary):
         page.goto(site.link())
         signal = page.locator("#signals li", has_text="#hub:release")
-        expect(signal).to_contain_text(re.compile(r"laptop.*It is out\..*from Dig\.", re.DOTALL))
+        expect(signal).to_contain_text(re.compile(r"laptop.*It is out\..*from db · Fix", re.DOTALL))
         assert SECRET not in page.content()
     target = page.locator(".watch", has_text="far away").locator(".targets li")
-    expect(target).to_contain_text("Dig. laptop")
+    expect(target).to_contain_text("db · Fix the schema. [[play fix]] laptop")
     expect(target.locator("a")).to_have_attribute("href", f"/sessions/{remote}")
-    until(lambda: "from Dig. on laptop (" in server.run("wait", "list").stdout, "its title")
+    until(
+        lambda: (
+            "from db · Fix the schema. [[play fix]] on laptop ("
+            in server.run("wait", "list").stdout
+        ),
+        "its title",
+    )
     server.call("wait_close", watch=cursor)
+    sender.kill()
 
 
 def test_what_a_machine_says_stays_text(team, browser, other_site):

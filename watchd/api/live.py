@@ -67,8 +67,6 @@ class SessionLabel(TypedDict, total=False):
     session_id: Required[str]
     name: str
     task: str
-    #: In place of those two, for a session in the hub.
-    title: str
     #: Absent if its transcript is gone.
     state: str
     parent_id: str

@@ -4,11 +4,14 @@ Any release may read them, so fields are only added.
 """
 
 import time
+from collections.abc import Callable
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from watchd.index.storage.notes import End, Notes
 from watchd.model import Condition, Event, FailureKind, State
 from watchd.tail.records import scrub
 from watchd.util.times import format_time, parse_time
@@ -51,6 +54,39 @@ class SessionKey(Struct, frozen=True, omit_defaults=True):
     project: str | None = None
     project_key: str | None = None
     parent_id: str | None = None
+
+
+class SentFailure(Struct, frozen=True):
+    """Why a turn did not complete. Pruning finds the text by the name of its field."""
+
+    at: float | None
+    message: str
+
+
+class SentNotes(Notes, omit_defaults=True):
+    """A session's notes as the hub keeps them. Its ends have no text."""
+
+    #: One for each of the ends, and then for the proposed one.
+    failures: tuple[SentFailure, ...] = ()
+
+    @classmethod
+    def of(cls, notes: Notes, redact: Callable[[str], str]) -> "SentNotes":
+        ends = filter(None, (*notes.ends, notes.proposed))
+        return cls(
+            [replace(end, reason="") for end in notes.ends],
+            notes.is_open,
+            notes.proposed and replace(notes.proposed, reason=""),
+            notes.rewound,
+            forked_from=notes.forked_from,
+            failures=tuple(SentFailure(end.at, redact(end.reason)) for end in ends),
+        )
+
+    def to_notes(self, last_end: End | None) -> Notes:
+        """``last_end`` is how the session came out, if its process has ended."""
+        ends = [*self.ends, *([self.proposed or last_end] if self.is_open and last_end else [])]
+        reasons = chain((each.message for each in self.failures), repeat(""))
+        explained = [replace(end, reason=why) for end, why in zip(ends, reasons, strict=False)]
+        return Notes(explained, rewound=self.rewound, forked_from=self.forked_from)
 
 
 class SentEvent(Event, frozen=True, omit_defaults=True, kw_only=True):
@@ -160,6 +196,8 @@ class SentStatus(
     works: list[WorkStatus] = []
     #: The packed positions of those two watches, from which its machine goes on after a restart.
     work_targets: bytes = b""
+    #: Its last sign of life, once its process has ended. ``summary`` then says how it came out.
+    ended_at: float | None = None
     #: Where its running turn goes on.
     move: SessionMove | None = None
 

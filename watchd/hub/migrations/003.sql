@@ -106,13 +106,15 @@ BEGIN
     UPDATE events SET event = unpruned(number, event)
     WHERE stream = number AND kind <> 'message' AND event <> unpruned(number, event);
     UPDATE followings SET status = unpruned(number, status) WHERE session = number;
+    UPDATE histories SET details = unpruned(number, details)
+    WHERE session = number AND details <> unpruned(number, details);
 END $$;
 
 -- What has no time is only in a span that has no ends.
 CREATE FUNCTION is_within(at double precision, span numrange) RETURNS boolean LANGUAGE sql IMMUTABLE
     AS $$ SELECT coalesce(span @> at::text::numeric, lower_inf(span) AND upper_inf(span)) $$;
 
--- The quotes of a session's events and status that a prune means.
+-- The quotes of a session's events, status and failures that a prune means.
 CREATE FUNCTION quotes_fitting(number bigint, pattern text, span numrange)
 RETURNS TABLE (quote text, said double precision) LANGUAGE sql STABLE AS $$
     SELECT quote, said_at(document) FROM (
@@ -120,6 +122,9 @@ RETURNS TABLE (quote text, said double precision) LANGUAGE sql STABLE AS $$
             AND is_within(extract(epoch FROM (event->>'at')::timestamptz)::float, span)
         UNION ALL
         SELECT status FROM followings WHERE session = number AND is_within(NULL, span)
+        UNION ALL
+        SELECT failure FROM histories, jsonb_array_elements(details#>'{notes,failures}') AS failure
+        WHERE session = number AND is_within((failure->>'at')::float, span)
     ) AS documents (document), quotes_in(document)
     WHERE quote ~* pattern AND (pattern <> '' OR field <> 'tool')  -- Its name alone tells nothing.
 $$;

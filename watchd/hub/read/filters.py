@@ -8,6 +8,9 @@ from watchd.util.projects import ProjectFilter
 SESSIONS = """sessions JOIN histories ON histories.session = sessions.id
               JOIN followings ON followings.session = sessions.id
               JOIN hosts ON hosts.name = sessions.host"""
+#: What `ps` calls a session. Only one with a name has a task apart from its title.
+NAME = "coalesce(status#>>'{glance,name}', given_name)"
+TASK = "CASE WHEN given_name IS NULL THEN title ELSE details->>'task' END"
 
 _OF_PROJECT = """(
     project_key = ANY (%(keys)s::text[])

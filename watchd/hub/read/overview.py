@@ -6,7 +6,7 @@ from watchd.api.live import RecentSignal, SessionLabel, SessionLabels
 from watchd.api.signals import LAST_SIGNAL_BYTES, ChannelInfo, LastSignal
 from watchd.hub.db.pool import Pool
 from watchd.hub.payloads import IS_HEARD, RemoteSession
-from watchd.hub.read.filters import SESSIONS
+from watchd.hub.read.filters import NAME, SESSIONS, TASK
 from watchd.model import State
 from watchd.util.display.titles import title_line
 from watchd.util.wire import Json
@@ -29,7 +29,8 @@ _CHANNELS = f"""
     JOIN events ON stream = id AND sequence = latest
     WHERE starts_with(name, '{HUB_PREFIX}') AND last > expired"""
 _LABELS = f"""
-    SELECT sessions.name, host, title, CASE WHEN {IS_HEARD} THEN status->>'state' END
+    SELECT sessions.name, host, {NAME}, {TASK},
+        CASE WHEN {IS_HEARD} THEN status->>'state' END
     FROM {SESSIONS}
     JOIN unnest(%s::text[], %s::text[]) AS wanted (session_id, machine)
         ON sessions.name = wanted.session_id COLLATE "C" AND host = wanted.machine COLLATE "C"
@@ -73,9 +74,11 @@ async def labels(pool: Pool, names: Sequence[str]) -> SessionLabels:
     wanted = list(map(RemoteSession.of, names))
     values = [each.session_id for each in wanted], [each.host for each in wanted]
     found: SessionLabels = {}
-    for name, host, title, state in await pool.rows(_LABELS, values):
+    for name, host, given_name, task, state in await pool.rows(_LABELS, values):
         label: SessionLabel = {"session_id": name, "host": host, "state": state or State.UNKNOWN}
-        if line := title_line(title or "", masks=True):
-            label["title"] = line
+        if line := title_line(given_name or "", masks=True):
+            label["name"] = line
+        if line := title_line(task or "", masks=True):
+            label["task"] = line
         found[RemoteSession(name, host).name] = label
     return found

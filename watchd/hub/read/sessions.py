@@ -1,5 +1,6 @@
 """The hub's machines, sessions and messages, in the shapes that the local index gives."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -12,20 +13,23 @@ from watchd.api.live import LiveSession
 from watchd.api.request import Caveats
 from watchd.errors import NotFound
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
-from watchd.hub.payloads import IS_HEARD, RemoteSession
-from watchd.hub.read.filters import SESSIONS, HubFilters
+from watchd.hub.payloads import IS_HEARD, RemoteSession, SentNotes
+from watchd.hub.read.filters import NAME, SESSIONS, TASK, HubFilters
 from watchd.index.query.reading import transcript
 from watchd.index.query.reading.layout import Layout
 from watchd.index.query.results import Snippets
-from watchd.index.storage.notes import Notes
+from watchd.index.storage.notes import End, Notes
 from watchd.index.storage.schema import Row
-from watchd.model import State
+from watchd.model import Outcome, State
 from watchd.store.signals import KEEP_SECONDS
 from watchd.util.display.by_project import by_project
 from watchd.util.display.short_ids import short_ids
+from watchd.util.display.titles import title_line
 from watchd.util.times import format_time
 from watchd.util.wire import size_of
+from watchd.watch.overview.ended import MOST_SHOWN
 from watchd.watch.overview.live import by_urgency
+from watchd.watch.overview.mid_turn import RECENT_SECONDS
 
 Session = TypeVar("Session", SessionInfo, LiveSession)
 
@@ -36,6 +40,15 @@ _DESCRIPTION = f"""details - 'notes' || jsonb_build_object(
     'project_key', project_key, 'title', title, 'updated_at', updated_at, 'started_at', started_at,
     'cwd', cwd, 'parent_id', parent_id, 'message_count', message_count,
     'state', coalesce(CASE WHEN {IS_HEARD} THEN status->>'state' END, '{State.UNKNOWN}'))"""
+_NAMES = f"jsonb_build_object('name', {NAME}, 'task', {TASK})"
+# As on a session's own machine, those that completed are left out first.
+_ENDED = f"""
+    SELECT {_DESCRIPTION} || (status->'glance') || {_NAMES} || '{{"state": "{State.EXITED}"}}',
+        count(*) OVER ()
+    FROM {SESSIONS} WHERE NOT is_live AND parent_id IS NULL AND machine IS NOT NULL
+        AND ended_at > extract(epoch FROM now())::float - {RECENT_SECONDS}
+    ORDER BY status#>>'{{glance,outcome}}' = '{Outcome.COMPLETED}', ended_at DESC
+    LIMIT {MOST_SHOWN}"""
 _ALWAYS_GIVEN = frozenset({"project", "project_key", "title", "updated_at"})
 # A machine that has been gone for as long as events are kept has no live sessions to wonder about.
 _MAY_BE_LIVE = f"is_live AND heard_at > now() - interval '{KEEP_SECONDS} s'"
@@ -77,10 +90,18 @@ async def describe(pool: Pool, numbers: Sequence[int]) -> dict[int, SessionInfo]
 async def live(pool: Pool) -> list[LiveSession]:
     """By project, and within each those that need a person first."""
     sql = f"""SELECT {_DESCRIPTION} || CASE WHEN {IS_HEARD} THEN coalesce(status->'glance', '{{}}')
-                  ELSE '{{}}' END FROM {SESSIONS} WHERE {_MAY_BE_LIVE} UNION ALL {_UNWRITTEN}"""
+                  ELSE '{{}}' END || {_NAMES}
+              FROM {SESSIONS} WHERE {_MAY_BE_LIVE} UNION ALL {_UNWRITTEN}"""
     rows = by_urgency([fields for (fields,) in await pool.rows(sql)])
-    found = [_convert(each, LiveSession) for each in rows]
-    return await _with_short_ids(pool, by_project(found))
+    return await _with_short_ids(pool, by_project(list(map(_row_of_ps, rows))))
+
+
+async def ended(pool: Pool) -> tuple[list[LiveSession], int]:
+    """Those that have ended lately, the latest first, and how many more there are."""
+    if not (found := await pool.rows(_ENDED)):
+        return [], 0
+    rows = sorted((_row_of_ps(x) for x, _ in found), key=lambda row: row["since"], reverse=True)
+    return await _with_short_ids(pool, rows), found[0][1] - len(rows)
 
 
 async def latest(
@@ -129,9 +150,15 @@ async def messages(pool: Pool, number: int, wanted: Show) -> ShowResult:
 
 
 async def _notes_of(pool: Pool, number: int) -> Notes:
-    found = await pool.rows("SELECT details->'notes' FROM histories WHERE session = %s", [number])
-    with suppress(msgspec.ValidationError):  # It has none, or a later version's.
-        return msgspec.convert(found and found[0][0], Notes)
+    sql = """SELECT details->'notes', ended_at, status#>>'{glance,outcome}'
+             FROM histories JOIN followings USING (session) WHERE session = %s"""
+    for notes, ended_at, outcome in await pool.rows(sql, [number]):
+        with suppress(msgspec.ValidationError):  # It has none, or a later version's.
+            is_cut_short = ended_at and outcome != Outcome.COMPLETED
+            end = (
+                End(math.inf, ended_at, msgspec.convert(outcome, Outcome)) if is_cut_short else None
+            )
+            return msgspec.convert(notes, SentNotes).to_notes(end)
     return Notes()
 
 
@@ -161,6 +188,12 @@ async def rows_at(pool: Pool, keys: Sequence[tuple[int, int]]) -> dict[tuple[int
     values = [place[0] for place in keys], [place[1] for place in keys]
     found = await pool.rows(sql, values, seconds=SLOW_SECONDS)
     return {(number, rest[0]): Row(*rest) for number, *rest in found}
+
+
+def _row_of_ps(fields: Mapping[str, Any]) -> LiveSession:
+    name = title_line(fields.get("name") or "", masks=True)
+    branch = None if fields.get("branch") == "HEAD" else fields.get("branch")
+    return _convert({**fields, "name": name, "branch": branch}, LiveSession)
 
 
 def _convert(fields: Mapping[str, Any], kind: type[Session]) -> Session:

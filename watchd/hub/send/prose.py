@@ -15,14 +15,15 @@ from watchd.hub.db.lexemes import vector_of
 from watchd.hub.db.pool import SLOW_SECONDS, Pool, RevisionConflict
 from watchd.hub.local import LocalParts
 from watchd.hub.membership import Membership
-from watchd.hub.payloads import SessionKey
+from watchd.hub.payloads import SentNotes, SessionKey
 from watchd.hub.pruning import inherit_tombstones
 from watchd.hub.send import redaction
 from watchd.hub.send.progress import SendProgress
 from watchd.hub.send.reclaiming import reclaim
 from watchd.hub.send.upkeep import GiveWay
 from watchd.index.budget import Budget
-from watchd.index.query.results import title_of
+from watchd.index.query.reading.transcript import deleted_turns
+from watchd.index.query.results import task_of, title_of
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.notes import Notes
@@ -160,7 +161,7 @@ class ProseSender:
             if (document := snapshot.documents([number]).get(number)) is None:
                 return
             rows = db.prose(f"{BETWEEN} ORDER BY key", *document.keys())
-            title = title_of(snapshot, document)
+            title, details = title_of(snapshot, document), _details_of(snapshot, document)
         origin = Details(cwd=document.cwd, parent_id=document.parent_id)
         key = redaction.session_key(self._membership, document.name, document.provider, origin)
         if key is None:
@@ -188,7 +189,7 @@ class ProseSender:
                 redaction.redact_optional(document.given_name),
                 document.started_at or document.written_at,
                 document.updated_at or document.written_at,
-                _details_of(document),
+                details,
             )
             restarts = False
 
@@ -226,19 +227,17 @@ def _message(row: Row) -> dict[str, Any]:
     return fields | {"words": words, "overflow": overflow, "text": text}
 
 
-def _shared_notes(notes: Notes) -> Any:
-    """With no text, since pruning the hub could not find it here."""
-    ends = [msgspec.structs.replace(end, reason="") for end in notes.ends]
-    return msgspec.to_builtins(Notes(ends, rewound=notes.rewound, forked_from=notes.forked_from))
-
-
-def _details_of(document: Document) -> dict[str, Any]:
+def _details_of(snapshot: IndexSnapshot, document: Document) -> dict[str, Any]:
+    notes = Notes.unpack(document.notes)
+    if session := snapshot.session_of(document):
+        notes.rewound += deleted_turns(snapshot, document, session.provider)
     details = {
+        "task": redaction.redact_optional(document.given_name and task_of(snapshot, document)),
         "branch": redaction.redact_optional(document.branch),
         "model": redaction.redact_optional(document.model),
         "input_tokens": document.input_tokens,
         "output_tokens": document.output_tokens,
         "transcript_gone": not document.is_present,
-        "notes": _shared_notes(Notes.unpack(document.notes)),
+        "notes": msgspec.to_builtins(SentNotes.of(notes, redaction.redact)),
     }
     return {key: value for key, value in details.items() if value}

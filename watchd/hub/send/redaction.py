@@ -38,6 +38,10 @@ def redact_optional(text: str | None) -> str | None:
     return text and redact(text)
 
 
+def redact_name(name: str | None, pruned: PrunedText) -> str | None:
+    return redact(name) if name and title_identity(name) not in pruned.identities else None
+
+
 def text_size(event: SentEvent) -> int:
     """The characters in those fields of the event that can be long."""
     texts = [event.excerpt or "", event.failure.message if event.failure else ""]
@@ -53,7 +57,6 @@ def redact_event(event: SentEvent, host: str, key: SessionKey, pruned: PrunedTex
         return "" if text in pruned.texts else redact(text)
 
     failure = event.failure and replace(event.failure, message=said(event.failure.message))
-    is_named = event.name and title_identity(event.name) not in pruned.identities
     # A call may give a path from any folder.
     paths = [each for each in event.files_changed if pruned.spares(os.path.basename(each))]
     jobs = (Background(x.kind, listed(x.description), listed(x.command)) for x in event.background)
@@ -63,7 +66,7 @@ def redact_event(event: SentEvent, host: str, key: SessionKey, pruned: PrunedTex
         event,
         host=host,
         project_key=key.project_key,
-        name=redact_optional(event.name) if is_named else None,
+        name=redact_name(event.name, pruned),
         turn_id=event.turn_id and scrub(event.turn_id),
         reason=redact_optional(event.reason),
         failure=failure,

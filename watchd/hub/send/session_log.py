@@ -6,7 +6,7 @@ background work draws other boundaries between works.
 
 import time
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,10 +15,12 @@ from watchd.hub.payloads import SentEvent, SentStatus
 from watchd.hub.send import redaction
 from watchd.hub.send.own_watch import EventWatch, LogEntry, OwnWatch, WatchInputs, WorkWatch
 from watchd.model import Condition
+from watchd.providers.presence import Activity
 from watchd.watch.caveats import blind_spots
 from watchd.watch.cursor import SessionTarget, Watch, bits_of, token
+from watchd.watch.overview.ended import final_end, last_sign_of_life
 from watchd.watch.overview.live import may_be_live
-from watchd.watch.overview.rows import Shorten, summary_row
+from watchd.watch.overview.rows import Shorten, ended_summary, summary_row
 from watchd.watch.state import QUIET_SECONDS, SessionState
 
 #: In the order of ``SentStatus.works``.
@@ -74,6 +76,9 @@ class SessionLog(ExitStack):
         self._watches: list[OwnWatch] = [self._events, *self._works]
         self._was_early = False
         self._awaited_until: float | None = None
+        self._sources = sources
+        #: Whether a process held it at the last status, and when that was last known to be so.
+        self._was_held, self._held_at = False, 0.0
 
     @property
     def is_settling(self) -> bool:
@@ -180,12 +185,29 @@ class SessionLog(ExitStack):
         turn, sees_exit = state.turns.running, Condition.EXIT not in base_status.unsupported
         unseen = blind_spots(state, _WORK_WATCHES[0], announces_processes=sees_exit)
         caveats = [*map(redaction.redact, unseen), *base_status.caveats.get(Condition.DONE, ())]
+        summary, ended_at = self._summary(state)
         return replace(
             base_status,
             state=state.summary,
-            summary=summary_row(state, self._shorten),
+            summary=summary,
+            ended_at=ended_at,
             active_states=self._events.active_states,
             mid_turn=turn is not None and token(turn.last_entry_id) != self._events.target.ended,
             caveats=base_status.caveats | ({Condition.DONE.value: caveats} if caveats else {}),
             works=[each.status for each in self._works],
         )
+
+    def _summary(self, state: SessionState) -> tuple[dict[str, Any], float | None]:
+        """What `ps` shows of it, and when its process ended if it has."""
+        if self._was_held:
+            self._held_at = state.now
+        self._was_held, ended_at = state.presence.is_live, None
+        # Until the hold is over, its last words may be still unread.
+        is_over = state.activity is Activity.GONE and (state.idle_in or 0) <= 0
+        if is_over and not state.turns.moved_to and (end := final_end(state)):
+            ended_at = last_sign_of_life(state, self._held_at)
+            summary = ended_summary(end, state.turns.said, ended_at, self._shorten)
+        else:
+            summary = summary_row(state, self._shorten)
+        name = self._sources.scope.workers.name_of(self._sources.session.id) or state.presence.name
+        return {**summary, **({"name": name} if name else {})}, ended_at

@@ -28,6 +28,7 @@ from watchd.index.storage.tombstones import Tombstones
 from watchd.model import Condition
 from watchd.util.batching import as_watch_error
 from watchd.watch.cursor import SessionTarget
+from watchd.watch.locate import workers
 from watchd.watch.scope import ProviderScope
 from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.work.own_waits import DEADLOCK
@@ -142,6 +143,8 @@ class SessionSender:
     async def _follow(self) -> None:
         session, sink, pruned_as_of, rested_at = self._session, self._sink, None, None
         self._base_status = await anyio.to_thread.run_sync(_abilities_of, session)
+        if any(x.name and not x.session_id for x in self._scope.workers.all()):
+            await anyio.to_thread.run_sync(_find_workers_sessions, self._scope)
         sources = WatchInputs(session, self._scope, sink.subscriptions, sink.shares, self._notify)
         with SessionLog(sources, self.position.targets, self._base_status, self._shorten) as log:
             while True:
@@ -239,7 +242,9 @@ class SessionSender:
             )
             for each in status.works
         ]
-        summary = status.summary
+        summary = {key: value for key, value in status.summary.items() if key != "name"}
+        if name := redaction.redact_name(status.summary.get("name"), self._pruned):
+            summary["name"] = name
         if summary.get("reason") == DEADLOCK:
             summary = summary | {"excerpt": self._redact_circle(summary.get("excerpt", ""))}
         active_states = list(map(redact, status.active_states))
@@ -255,6 +260,13 @@ def _text_size(batch: LogBatch) -> int:
 def extent_of(session: SessionRef) -> str:
     extent = session.provider.extent(session.id)
     return f"{extent.size}:{extent.written_at}"
+
+
+def _find_workers_sessions(scope: ProviderScope) -> None:
+    """A worker that nobody waits on has no session noted, which would then go without its name."""
+    for worker in scope.workers.all():
+        if not worker.session_id:
+            workers.session_of(worker, scope, time.monotonic())
 
 
 def _abilities_of(session: SessionRef) -> SentStatus:

@@ -55,7 +55,8 @@ class UnwrittenSender:
             return None
         row, state = asdict(key), with_reported_age(observer.state)
         summary = summary_row(state, _shorten)
-        return {"session_id": row.pop("name"), **row, "state": state.summary, **summary}
+        named = {"name": redaction.redact(observer.name)} if observer.name else {}
+        return {"session_id": row.pop("name"), **row, "state": state.summary, **summary, **named}
 
 
 def _shorten(text: str, limit: int | None) -> str:

@@ -178,7 +178,19 @@ def describe(
 def title_of(snapshot: IndexSnapshot, document: Document, *, masks: bool = True) -> str | None:
     if document.is_memory:
         return os.path.basename(document.name)
-    text = document.given_name or document.title or _first_words(snapshot, document)
+    return _title_line(document.given_name or _task_text(snapshot, document), masks)
+
+
+def task_of(snapshot: IndexSnapshot, document: Document) -> str | None:
+    """Its title if it had not been given a name. It is masked."""
+    return _title_line(_task_text(snapshot, document), True)
+
+
+def _task_text(snapshot: IndexSnapshot, document: Document) -> str:
+    return document.title or _first_words(snapshot, document)
+
+
+def _title_line(text: str, masks: bool) -> str | None:
     shorten = _cached_title_line if len(text) <= _CACHED_CHARACTERS else title_line
     return shorten(text, masks=masks)
 

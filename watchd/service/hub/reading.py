@@ -40,7 +40,16 @@ class HubReading:
         self._pool, self._listener = pool, listener
 
     async def ps(self, context: Context, request: Ps) -> PsResult:
-        return {"sessions": await self._mark_own(context, await sessions.live(self._pool))}
+        live, (ended, left_out) = await sessions.live(self._pool), await sessions.ended(self._pool)
+        # One that ends between the two questions is in both answers.
+        gone = {(row["session_id"], row["host"]) for row in ended}
+        live = [row for row in live if (row["session_id"], row["host"]) not in gone]
+        result: PsResult = {"sessions": await self._mark_own(context, live)}
+        if ended:
+            result["ended"] = await self._mark_own(context, ended)
+        if left_out:
+            result["ended_left_out"] = left_out
+        return result
 
     async def recent_signals(self, context: Context, request: RecentSignals) -> RecentSignalsResult:
         signals = await overview.latest_signals(self._pool, request.limit)

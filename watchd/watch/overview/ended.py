@@ -46,14 +46,13 @@ class EndedSessions:
             self._kept[session] = known
             return
         state = replace(observer.state, is_final=True)
-        # A file that was copied or restored is new, and its records are not.
-        at = max(state.turns.latest_at or state.written_at, seen_at or 0.0)
+        at = last_sign_of_life(state, seen_at)
         # One that was listed as live must not vanish, however long ago that was.
         kept_until = (state.now if seen_at else at) + RECENT_SECONDS
         # A subagent's parent tells of its work, and a conversation that has moved goes on.
         if kept_until < state.now or state.turns.moved_to or observer.reader.details.parent_id:
             return
-        if end := _last_end(state):
+        if end := final_end(state):
             self._kept[session] = Ended(observer, position, end, at, kept_until)
 
     def forget(self, sessions: Iterable[SessionRef]) -> None:
@@ -73,7 +72,12 @@ class EndedSessions:
         return sorted(own[:MOST_SHOWN], key=lambda each: -each.at), len(own[MOST_SHOWN:])
 
 
-def _last_end(state: SessionState) -> TurnEnd | None:
+def last_sign_of_life(state: SessionState, seen_at: float | None) -> float:
+    """A file that was copied or restored is new, and its records are not."""
+    return max(state.turns.latest_at or state.written_at, seen_at or 0.0)
+
+
+def final_end(state: SessionState) -> TurnEnd | None:
     """As for `done`, a turn that completed is interrupted if the rest of its work never did."""
     if not (end := state.last_end) or end.outcome is not Outcome.COMPLETED:
         return end

@@ -51,7 +51,7 @@ class Rows:
     def ended(self, ended: Ended, *, masks: bool) -> LiveSession:
         row = self._heading(ended.observer, State.EXITED, masks)
         said, shorten = ended.observer.reader.turns.said, partial(shortened, masks=masks)
-        return {**row, **_outcome_of(ended.end, said, shorten), "since": format_time(ended.at)}
+        return {**row, **ended_summary(ended.end, said, ended.at, shorten)}
 
     def _heading(self, observer: SessionObserver, state: State, masks: bool) -> LiveSession:
         (provider, session_id), details = observer.session, observer.reader.details
@@ -120,6 +120,10 @@ def summary_row(state: SessionState, shorten: Shorten) -> LiveSummary:
         if (asked := prompt.excerpt) and (excerpt := shorten(asked, None)):
             row["excerpt"] = excerpt
     return row
+
+
+def ended_summary(end: TurnEnd, said: Message | None, at: float, shorten: Shorten) -> LiveSummary:
+    return {**_outcome_of(end, said, shorten), "since": format_time(at)}
 
 
 def failure_info(failure: Failure, shorten: Shorten) -> FailureInfo:

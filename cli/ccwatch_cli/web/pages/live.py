@@ -10,7 +10,7 @@ from ccwatch_cli.web.pages.fetching import call, fetch_machines
 from ccwatch_cli.web.pages.params import one_of
 from ccwatch_cli.web.pages.waits import fetch_signals, fetch_watches
 from ccwatch_cli.web.rendering import render, status_of
-from watchd.api.live import Ps, RecentActivity
+from watchd.api.live import Ps, PsResult, RecentActivity
 from watchd.errors import Unavailable
 from watchd.model import State
 from watchd.util.display.by_project import project_groups
@@ -41,11 +41,11 @@ async def page(request: Request) -> Response:
 async def _hub_page(request: Request) -> Response:
     status, trouble, signals = 200, None, None
     try:
-        hosts, live = await fetch_machines(request), (await call(request, Ps(hub=True)))["sessions"]
+        hosts, listed = await fetch_machines(request), await call(request, Ps(hub=True))
         signals = await fetch_signals(request, hub=True)
     except Unavailable as error:  # The page stays, and so comes back with the hub.
-        hosts, live, status, trouble = [], [], status_of(error), str(error)
-    live = with_circles_named(live)
+        hosts, listed, status, trouble = [], PsResult(sessions=[]), status_of(error), str(error)
+    live = with_circles_named(listed["sessions"])
     others = [each for each in live if each["state"] != State.BLOCKED]
     return await render(
         request,
@@ -56,6 +56,8 @@ async def _hub_page(request: Request) -> Response:
         signals=signals,
         blocked=[card_of(each) for each in live if each["state"] == State.BLOCKED],
         projects=[[card_of(each) for each in group] for group in project_groups(others)],
+        ended=[card_of(each) for each in listed.get("ended", ())],
+        ended_left_out=listed.get("ended_left_out"),
         machines=[
             (each["host"], each["state"], each["sessions"], each["unsent"], each["heard_at"])
             for each in hosts

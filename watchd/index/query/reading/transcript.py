@@ -22,6 +22,7 @@ from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.notes import End, Notes
 from watchd.index.storage.schema import BETWEEN, LAST_SEQUENCE, Document, Role, Row, Table
 from watchd.model import Outcome, ToolCall, ToolResult
+from watchd.providers.base import Provider
 from watchd.providers.diffs import Edit
 from watchd.util.display.short_ids import short_ids
 from watchd.util.paging import byte_limit, fit_to_bytes, list_bytes, next_offset
@@ -108,13 +109,16 @@ def _notes_as_of_now(presenter: Presenter, document: Document, session: SessionR
             if inferred and inferred.outcome is not Outcome.COMPLETED:
                 end = notes.proposed or End(document.next_sequence, inferred.at, inferred.outcome)
     notes.ends += [end] if end else []
-    if document.is_present and session.provider.indexing.deletes_rewound_turns:
-        notes.rewound += _deleted_turns(presenter.snapshot, document)
+    notes.rewound += deleted_turns(presenter.snapshot, document, session.provider)
     return notes
 
 
-def _deleted_turns(snapshot: IndexSnapshot, document: Document) -> Iterator[tuple[float, float]]:
+def deleted_turns(
+    snapshot: IndexSnapshot, document: Document, provider: Provider
+) -> Iterator[tuple[float, float]]:
     """Each stretch from a prompt that the agent has deleted up to the next prose that it has."""
+    if not (document.is_present and provider.indexing.deletes_rewound_turns):
+        return
     span, start = document.keys(1), None
     kept = {row.key: row.role for row in snapshot.db.prose(f"kept AND {BETWEEN}", *span)}
     for order, key in sorted(snapshot.orders(Table.PROSE, *span)) if kept else ():
@@ -125,7 +129,7 @@ def _deleted_turns(snapshot: IndexSnapshot, document: Document) -> Iterator[tupl
             yield start, just_before
             start = None
     if start is not None:
-        yield start, math.inf
+        yield start, document.next_sequence
 
 
 def _layout_of(snapshot: IndexSnapshot, document: Document, notes: Notes, request: Show) -> Layout:
