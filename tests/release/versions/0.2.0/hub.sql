@@ -2,7 +2,7 @@
 -- PostgreSQL database dump
 --
 
-\restrict KBiSaSuYeQ0A8eBBjVQ5J03jLfhqf2gSfCQytUo7fRVBx9R27SLxVKar1yfNqWS
+\restrict sKL42qGPk3Z47gsktw1ZGXRZ6PgTBp1S06G8qD7d2Lm3eCpcCmywMUznVJgdIAL
 
 -- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
 -- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
@@ -107,6 +107,8 @@ BEGIN
     UPDATE events SET event = unpruned(number, event)
     WHERE stream = number AND kind <> 'message' AND event <> unpruned(number, event);
     UPDATE followings SET status = unpruned(number, status) WHERE session = number;
+    UPDATE histories SET details = unpruned(number, details)
+    WHERE session = number AND details <> unpruned(number, details);
 END $$;
 
 
@@ -331,6 +333,24 @@ END $$;
 ALTER FUNCTION ccwatch.prune(number bigint, pattern text, span numrange, spared bigint[]) OWNER TO ccwatch;
 
 --
+-- Name: prune_details(); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE FUNCTION ccwatch.prune_details() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF NEW.is_title_pruned THEN NEW.details := NEW.details - 'task'; END IF;
+    IF EXISTS (SELECT FROM session_tombstones WHERE session = NEW.session) THEN
+        NEW.details := unpruned(NEW.session, NEW.details);
+    END IF;
+    RETURN NEW;
+END $$;
+
+
+ALTER FUNCTION ccwatch.prune_details() OWNER TO ccwatch;
+
+--
 -- Name: prune_each(bigint[], text, numrange, bigint[]); Type: PROCEDURE; Schema: ccwatch; Owner: ccwatch
 --
 
@@ -399,6 +419,9 @@ CREATE FUNCTION ccwatch.quotes_fitting(number bigint, pattern text, span numrang
             AND is_within(extract(epoch FROM (event->>'at')::timestamptz)::float, span)
         UNION ALL
         SELECT status FROM followings WHERE session = number AND is_within(NULL, span)
+        UNION ALL
+        SELECT failure FROM histories, jsonb_array_elements(details#>'{notes,failures}') AS failure
+        WHERE session = number AND is_within((failure->>'at')::float, span)
     ) AS documents (document), quotes_in(document)
     WHERE quote ~* pattern AND (pattern <> '' OR field <> 'tool')  -- Its name alone tells nothing.
 $$;
@@ -576,7 +599,8 @@ CREATE TABLE ccwatch.followings (
     rested_at text,
     is_ready boolean DEFAULT false NOT NULL,
     is_live boolean DEFAULT false NOT NULL,
-    status jsonb
+    status jsonb,
+    ended_at double precision GENERATED ALWAYS AS (((status ->> 'ended_at'::text))::double precision) STORED
 )
 WITH (fillfactor='50');
 
@@ -764,12 +788,13 @@ ALTER TABLE ccwatch.streams ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
 --
 
 COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
-1	1	message	\N	{"at": "2026-12-31T07:36:55.164Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "e50e8388-a06b-40ef-bfd9-2e6834146a02", "event_id": "6f2229e054b911564c10", "provider": "claude", "session_id": "06da70d6-4f06-4ba7-9b01-999ad8e0b125"}	2126-12-31 07:36:55.321117+00
-1	2	turn_end	\N	{"at": "2026-12-31T07:36:55.164Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "e50e8388-a06b-40ef-bfd9-2e6834146a02", "event_id": "c9dcd6732e52f6c444ad", "provider": "claude", "session_id": "06da70d6-4f06-4ba7-9b01-999ad8e0b125"}	2126-12-31 07:36:55.321117+00
-1	3	done	\N	{"at": "2026-12-31T07:36:55.164Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "e50e8388-a06b-40ef-bfd9-2e6834146a02", "event_id": "13b1634177efa6798e06", "provider": "claude", "session_id": "06da70d6-4f06-4ba7-9b01-999ad8e0b125"}	2126-12-31 07:36:55.321117+00
-2	1	message	\N	{"at": "2026-12-31T07:36:55.165Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2cb07-ca7c-7024-aece-94f3e17c08c4", "event_id": "55eef357217af7e56c60", "provider": "codex", "session_id": "01a2cb07-ca7c-7023-b3a0-ee37103c2b37"}	2126-12-31 07:36:55.348891+00
-2	2	turn_end	\N	{"at": "2026-12-31T07:36:55.165Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2cb07-ca7c-7024-aece-94f3e17c08c4", "event_id": "3147f4e120ef70698c48", "provider": "codex", "session_id": "01a2cb07-ca7c-7023-b3a0-ee37103c2b37"}	2126-12-31 07:36:55.348891+00
-3	1	signal	first	{"at": "2026-12-31T07:36:55.381Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_0b9e548509f83583", "signal_id": "sig_0b9e548509f83583"}	2126-12-31 07:36:55.380143+00
+1	1	message	\N	{"at": "2026-12-31T10:40:27.458Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "67dbc870-cdbc-48ca-a82a-82ae506f1b60", "event_id": "a828d96afc13419a1d9d", "provider": "claude", "session_id": "c9c9d33f-47c0-4c25-a39f-6b109ccab989"}	2126-12-31 10:40:27.689213+00
+1	2	turn_end	\N	{"at": "2026-12-31T10:40:27.458Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "67dbc870-cdbc-48ca-a82a-82ae506f1b60", "event_id": "430a7e37f1d7d2890f9c", "provider": "claude", "session_id": "c9c9d33f-47c0-4c25-a39f-6b109ccab989"}	2126-12-31 10:40:27.689213+00
+1	3	done	\N	{"at": "2026-12-31T10:40:27.458Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "67dbc870-cdbc-48ca-a82a-82ae506f1b60", "event_id": "82ed9f64a17fbaac8179", "provider": "claude", "session_id": "c9c9d33f-47c0-4c25-a39f-6b109ccab989"}	2126-12-31 10:40:27.689213+00
+2	1	message	\N	{"at": "2026-12-31T10:40:27.459Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2cbaf-d342-7024-afaf-1310579cf2eb", "event_id": "710cfeea672e4cf3eec3", "provider": "codex", "session_id": "01a2cbaf-d342-7023-8a5e-cdf35f9966d1"}	2126-12-31 10:40:27.74051+00
+2	2	turn_end	\N	{"at": "2026-12-31T10:40:27.459Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2cbaf-d342-7024-afaf-1310579cf2eb", "event_id": "baaec4671f54360a453a", "provider": "codex", "session_id": "01a2cbaf-d342-7023-8a5e-cdf35f9966d1"}	2126-12-31 10:40:27.74051+00
+3	1	signal	first	{"at": "2026-12-31T10:40:27.943Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_6989716d421f09a2", "signal_id": "sig_6989716d421f09a2"}	2126-12-31 10:40:27.942611+00
+2	3	done	\N	{"at": "2026-12-31T10:40:27.459Z", "host": "build", "kind": "done", "excerpt": "Café, 東京 and a heron.", "matched": ["done"], "outcome": "completed", "turn_id": "01a2cbaf-d342-7024-afaf-1310579cf2eb", "event_id": "f1158275ab8aa2a75c4c", "provider": "codex", "session_id": "01a2cbaf-d342-7023-8a5e-cdf35f9966d1"}	2126-12-31 10:40:27.979909+00
 \.
 
 
@@ -778,8 +803,8 @@ COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
 --
 
 COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live, status) FROM stdin;
-1	124af2d1ec7f1412	3AAQAaZjbGF1ZGXEEQAG2nDWTwZLp5sBmZrY4LElxB6XAM0EEM0BFc4eiG/szW46zoLVaenPAAABossHynwAxACAwsQAwMDCkMQAoMI=	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-31T07:36:55.164Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "wuVz1nI=", "event": {"at": "2026-12-31T07:36:55.164Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "e50e8388-a06b-40ef-bfd9-2e6834146a02", "event_id": "048039cf903722f7b1a1", "provider": "claude", "session_id": "06da70d6-4f06-4ba7-9b01-999ad8e0b125"}}], "work_targets": "ktwAEAGmY2xhdWRlxBEABtpw1k8GS6ebAZma2OCxJcQelwDNBBDNARXOHohv7M1uOs6C1WnpzwAAAaLLB8p8AMQAgMLEAJfLQdrNgYXKfvrCwADCwpDAwpDEAKDC3AAQAaZjbGF1ZGXEEQAG2nDWTwZLp5sBmZrY4LElxB6XAM0EEM0BFc4eiG/szW46zoLVaenPAAABossHynwAxACAwsQAl8tB2s2Bhcp++sLAAMLCkMDCkMQAoMI="}
-2	e4d0991630603019	3AAQAaVjb2RleMQRAAGiywfKfHAjs6DuNxA8KzfEFZcAzQUUzNrOi5gE283vYs7CjpVVAADEAIDCxADAwMKQxACgwg==	\N	t	f	{"state": "idle", "works": [{"is_open": true, "ended_id": "34b1f2b11a8d40b9bf46", "is_settling": true}, {"is_open": true, "ended_id": "34b1f2b11a8d40b9bf46", "is_settling": true}], "glance": {"since": "2026-12-31T07:36:55.165Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "AHQIN/A=", "event": {"at": "2026-12-31T07:36:55.165Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2cb07-ca7c-7024-aece-94f3e17c08c4", "event_id": "1f58ef29f802277bad9f", "provider": "codex", "session_id": "01a2cb07-ca7c-7023-b3a0-ee37103c2b37"}}], "work_targets": "ktwAEAGlY29kZXjEEQABossHynxwI7Og7jcQPCs3xBWXAM0FFMzazouYBNvN72LOwo6VVQAAxACAwsQAl8tB2s2BhcqPXMPAAMLCkMDCkMQAoMLcABABpWNvZGV4xBEAAaLLB8p8cCOzoO43EDwrN8QVlwDNBRTM2s6LmATbze9izsKOlVUAAMQAgMLEAJfLQdrNgYXKj1zDwADCwpDAwpDEAKDC"}
+1	9930ec40362f18f6	3AAQAaZjbGF1ZGXEEQDJydM/R8BMJaOfaxCcyrmJxB6XAM0EEM0BFc467CYfzcIqzn8UboDPAAABosuv00IAxACAwsQAwMDCkMQAoMI=	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-31T10:40:27.458Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "73lGdrI=", "event": {"at": "2026-12-31T10:40:27.458Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "67dbc870-cdbc-48ca-a82a-82ae506f1b60", "event_id": "de74e5492859b97c758b", "provider": "claude", "session_id": "c9c9d33f-47c0-4c25-a39f-6b109ccab989"}}], "work_targets": "ktwAEAGmY2xhdWRlxBEAycnTP0fATCWjn2sQnMq5icQelwDNBBDNARXOOuwmH83CKs5/FG6AzwAAAaLLr9NCAMQAgMLEAJfLQdrNjEbdT9/CwADCwpDAwpDEAKDC3AAQAaZjbGF1ZGXEEQDJydM/R8BMJaOfaxCcyrmJxB6XAM0EEM0BFc467CYfzcIqzn8UboDPAAABosuv00IAxACAwsQAl8tB2s2MRt1P38LAAMLCkMDCkMQAoMI="}
+2	58752a66c24fbf0b	3AAQAaVjb2RleMQRAAGiy6/TQnAjil7N81+ZZtHEFZcAzQUUzNrOs6rVDc3hwM6p/2wuAADEAIDCxADAwMKQxACgwg==	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-31T10:40:27.459Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "FjExvpE=", "event": {"at": "2026-12-31T10:40:27.459Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2cbaf-d342-7024-afaf-1310579cf2eb", "event_id": "eb24aed93a69ac1d07af", "provider": "codex", "session_id": "01a2cbaf-d342-7023-8a5e-cdf35f9966d1"}}], "work_targets": "ktwAEAGlY29kZXjEEQABosuv00JwI4pezfNfmWbRxBWXAM0FFMzazrOq1Q3N4cDOqf9sLgAAxACAwsQAl8tB2s2MRt1gQsLAAMLCkMDCkMQAoMLcABABpWNvZGV4xBEAAaLLr9NCcCOKXs3zX5lm0cQVlwDNBRTM2s6zqtUNzeHAzqn/bC4AAMQAgMLEAJfLQdrNjEbdYELCwADCwpDAwpDEAKDC"}
 \.
 
 
@@ -788,8 +813,8 @@ COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live
 --
 
 COPY ccwatch.histories (session, revision, through, digest, title, given_name, started_at, updated_at, message_count, details, is_title_pruned) FROM stdin;
-2	2549545681888965409	2	3754b6f0388db69c38c7726b	Go.	\N	1798702615.165	1798702615.165	2	{}	f
-1	2017046234194314369	2	f892bec29411a4dbe5465182	Go.	\N	1798702615.164	1798702615.164	2	{"model": "scripted-model"}	f
+2	540092795004009773	2	21232163c24793b9c72b5d1f	Go.	\N	1798713627.459	1798713627.459	2	{}	f
+1	3685842546614662724	2	fa3e5d7089231bb0211c8c12	Go.	\N	1798713627.458	1798713627.458	2	{"model": "scripted-model"}	f
 \.
 
 
@@ -798,7 +823,7 @@ COPY ccwatch.histories (session, revision, through, digest, title, given_name, s
 --
 
 COPY ccwatch.hosts (name, machine, release, check_ins, heard_at, unsent, former_machine, masking_rules, masking_release, unwritten) FROM stdin;
-build	a6f64cb77c8c7330	0.2.0	5	2026-12-30 07:36:55.600527+00	0	\N	2	0.2.0	[]
+build	0ddc30d7edca72a3	0.2.0	5	2026-12-30 10:40:28.29972+00	0	\N	2	0.2.0	[]
 \.
 
 
@@ -807,10 +832,10 @@ build	a6f64cb77c8c7330	0.2.0	5	2026-12-30 07:36:55.600527+00	0	\N	2	0.2.0	[]
 --
 
 COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, text, kept, ordinal) FROM stdin;
-2	1	user	1798702615.165	6012803265029395721	'go':1	\N	Go.	f	\N
-2	2	assistant	1798702615.165	-5156256783005048258	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
-1	1	user	1798702615.164	8996965199653473972	'go':1	\N	Go.	f	\N
-1	2	assistant	1798702615.164	-8361662265429398219	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
+2	1	user	1798713627.459	-2137958841978357129	'go':1	\N	Go.	f	\N
+2	2	assistant	1798713627.459	-4079117779740198506	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
+1	1	user	1798713627.458	1243666905727789561	'go':1	\N	Go.	f	\N
+1	2	assistant	1798713627.458	-3513550698563405519	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
 \.
 
 
@@ -819,7 +844,7 @@ COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, t
 --
 
 COPY ccwatch.meta (version, oldest_user, identity, birthplace) FROM stdin;
-5	1	0011e54274a8	16385:16548
+6	1	3944a416ab18	16385:16557
 \.
 
 
@@ -844,8 +869,8 @@ COPY ccwatch.remaskings (session, rules, progress) FROM stdin;
 --
 
 COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, parent_id) FROM stdin;
-1	build	06da70d6-4f06-4ba7-9b01-999ad8e0b125	claude	/home/me/app	/home/me/app	\N	\N
-2	build	01a2cb07-ca7c-7023-b3a0-ee37103c2b37	codex	/home/me/app	/home/me/app	\N	\N
+1	build	c9c9d33f-47c0-4c25-a39f-6b109ccab989	claude	/home/me/app	/home/me/app	\N	\N
+2	build	01a2cbaf-d342-7023-8a5e-cdf35f9966d1	codex	/home/me/app	/home/me/app	\N	\N
 \.
 
 
@@ -854,9 +879,9 @@ COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, pare
 --
 
 COPY ccwatch.streams (id, name, last, expired) FROM stdin;
-1	06da70d6-4f06-4ba7-9b01-999ad8e0b125@build	3	0
-2	01a2cb07-ca7c-7023-b3a0-ee37103c2b37@build	2	0
+1	c9c9d33f-47c0-4c25-a39f-6b109ccab989@build	3	0
 3	hub:deploy	1	0
+2	01a2cbaf-d342-7023-8a5e-cdf35f9966d1@build	3	0
 \.
 
 
@@ -999,6 +1024,13 @@ CREATE TRIGGER adopt AFTER INSERT ON ccwatch.pruned FOR EACH STATEMENT EXECUTE F
 
 
 --
+-- Name: histories prune_details; Type: TRIGGER; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE TRIGGER prune_details BEFORE UPDATE ON ccwatch.histories FOR EACH ROW EXECUTE FUNCTION ccwatch.prune_details();
+
+
+--
 -- Name: events events_stream_fkey; Type: FK CONSTRAINT; Schema: ccwatch; Owner: ccwatch
 --
 
@@ -1066,5 +1098,5 @@ ALTER TABLE ONLY ccwatch.sessions
 -- PostgreSQL database dump complete
 --
 
-\unrestrict KBiSaSuYeQ0A8eBBjVQ5J03jLfhqf2gSfCQytUo7fRVBx9R27SLxVKar1yfNqWS
+\unrestrict sKL42qGPk3Z47gsktw1ZGXRZ6PgTBp1S06G8qD7d2Lm3eCpcCmywMUznVJgdIAL
 
