@@ -12,7 +12,7 @@ from watch.scenes import begin, blocked_wait, bystander, excerpts, finish, only,
 
 from watchd.client.caller import describe_self
 from watchd.errors import Ambiguous, NotFound
-from watchd.watch.locate import author_search, process_search
+from watchd.watch.locate import process_search
 
 each_agent = pytest.mark.parametrize("name", ["pi", "gemini", "opencode"])
 
@@ -96,23 +96,28 @@ def test_an_unseen_neighbour_does_not_answer_for_a_dead_worker(engine, box, name
 
 
 @each_agent
-def test_nor_for_one_whose_prompt_was_piped_if_it_came_long_after(engine, box, name, monkeypatch):
+def test_nor_for_one_whose_prompt_was_piped(engine, box, name):
     command = [program(box, name), "run" if name == "opencode" else "-p"]
     cursor = engine.arm((worker := Worker(box, name, "", command=command)).name)
     worker.kill()
-    monkeypatch.setattr(author_search, "START_UP_SECONDS", 0)  # So that any time is long.
     (neighbour := Worker(box, name, "Do B.")).begin().finish("From B.").kill()
     with pytest.raises(Ambiguous) as raised:
         engine.wait(cursor)
     assert raised.value.as_json()["candidates"] == [{"session_id": neighbour.session.id}]
 
 
-@pytest.mark.parametrize("arguments", [["Do A."], [], ["--model", "small"]])
-def test_a_worker_that_ran_unseen_still_answers(engine, box, arguments):
-    worker = Worker(box, "gemini", "Do A.", command=[program(box, "gemini"), "-p", *arguments])
-    cursor = engine.arm(worker.name)
+def test_a_worker_that_ran_unseen_answers_if_its_command_line_has_the_prompt(engine, box):
+    cursor = engine.arm((worker := Worker(box, "gemini", "Do A.")).name)
     worker.begin().finish("From A.").kill()
     assert only(engine.wait(cursor), "excerpt") == "From A."
+
+
+@pytest.mark.parametrize("arguments", [[], ["--model", "small"]])
+def test_a_piped_worker_answers_if_a_wait_saw_it_work(engine, box, arguments):
+    worker = Worker(box, "gemini", "Do A.", command=[program(box, "gemini"), "-p", *arguments])
+    waiting = blocked_wait(engine, engine.arm(worker.begin().name))
+    worker.finish("From A.").kill()
+    assert only(waiting.result(), "excerpt") == "From A."
 
 
 def test_a_terminal_is_not_held_to_the_session_that_an_earlier_watch_found(engine, box):

@@ -72,7 +72,7 @@ class AuthorSearch:
         if recent := self._first_of([x for x in sure if x.session.id not in taken], by):
             if is_terminal and latest and any(each.at > recent.at for each in possible):
                 raise ambiguous(self._target, self.doubtful)  # It may have gone on to a later one.
-            if not alive and self._is_unlike_its_work(recent, by[recent.session.id]):
+            if not alive and self._lacks_evidence(recent, by[recent.session.id]):
                 raise ambiguous(self._target, self.doubtful)
             return None if alive and self._may_be_a_neighbours(recent, as_of) else recent
         rivals = {run for each in possible for run in by[each.session.id]}
@@ -145,18 +145,19 @@ class AuthorSearch:
         facts = self._facts_of(recent)
         return facts.prompt in run.words or bool(facts.names & run.words)
 
-    def _is_unlike_its_work(self, recent: RecentSession, runs: list[Run]) -> bool:
-        """Whether it began while a neighbour could run unseen, and not as the worker's would.
+    def _lacks_evidence(self, recent: RecentSession, runs: list[Run]) -> bool:
+        """Whether it began while a neighbour could run unseen, and nothing ties it to the worker.
 
-        That has the prompt on the command line, and in a headless run it begins at once. It may
-        still be the worker's, since an agent can add its input to a prompt, or wait for that input.
+        A command line that names it does. So does a write since the search began, when a neighbour
+        would have been seen, if the session also began as the worker's would: with the prompt on
+        the command line, and in a headless run at once.
         """
-
-        def is_unlike(run: Run) -> bool:
-            is_late = run.is_headless and recent.at - run.started_at > START_UP_SECONDS
-            return (run.names_its_work or is_late) and not self._is_named(recent, run)
-
-        return recent.at < self._looking_since and all(map(is_unlike, runs))
+        if recent.at >= self._looking_since or any(self._is_named(recent, run) for run in runs):
+            return False
+        if recent.session.provider.written_at(recent.session.id) < self._looking_since:
+            return True
+        late = [x for x in runs if x.is_headless and recent.at - x.started_at > START_UP_SECONDS]
+        return all(run.names_its_work or run in late for run in runs)
 
     def _as_authors(self, facts: list[SessionFacts], *, alive: bool) -> list[Run]:
         """Each run under the name of every agent whose sessions it may be writing."""
