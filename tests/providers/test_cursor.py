@@ -23,6 +23,7 @@ from watchd.util.times import format_time
 ID, OTHER = "c0ffee00-0000-4000-8000-000000000001", "decaf000-0000-4000-8000-000000000002"
 DONE = {"type": "turn_ended", "status": "success"}
 ABORTED = {"type": "turn_ended", "status": "aborted"}
+FAILED = {"type": "turn_ended", "status": "error", "error": "Rate limit reached"}
 
 
 def ask(text, stamp=None):
@@ -136,10 +137,60 @@ def test_a_doubted_mark_and_a_final_reply_with_none_count_after_silence(box, eng
     assert all(each.events[0]["inferred"] for each in followers)
 
 
-def test_a_turn_left_in_a_call_is_interrupted_by_the_next_prompt(engine, chat):
-    chat.write(*SECOND[:2], *FIRST, ABORTED)
+@pytest.mark.parametrize(("mark", "told_as"), [(FAILED, "[failed]"), (ABORTED, "[interrupted]")])
+def test_a_failure_that_is_pushed_on_is_not_the_next_turns(box, engine, chat, mark, told_as):
+    chat.write(FIRST[0], mark)
+    follower = Follower(engine, ID, since="start")
+    assert follower.news() == [told_as]
 
-    assert told(history(engine, ID)) == ["Looking.", "[interrupted]", "First.", "[interrupted]"]
+    for count in (1, 2, 3):
+        chat.write(FIRST[0], *SECOND[:count], mark)
+        assert told_as not in follower.news()
+    chat.write(FIRST[0], *SECOND, DONE)
+
+    assert follower.news() == ["[completed]"]
+
+
+def test_a_mark_that_differs_from_the_one_before_counts_at_once(engine, chat):
+    chat.write(*FIRST, DONE)
+    follower = Follower(engine, ID)
+    chat.write(*FIRST, SECOND[0], FAILED)
+
+    assert follower.news() == ["[failed]"]
+
+
+def test_a_doubted_mark_outlasts_a_slow_command_and_then_gives_its_own_outcome(box, engine, chat):
+    chat.write(*FIRST, *SECOND[:2], FAILED)
+    follower = Follower(engine, ID)
+    for seconds, news in ((300, []), (3600, ["[failed]"])):
+        age(box, seconds)
+        engine.restart()
+        assert follower.news() == news
+
+
+def test_a_turn_left_in_a_call_is_interrupted_by_the_next_prompt(engine, chat):
+    chat.write(*SECOND[:2], *FIRST, DONE)
+
+    assert told(history(engine, ID)) == ["Looking.", "[interrupted]", "First.", "[completed]"]
+
+
+@pytest.mark.parametrize("kept", [[], [DONE]])
+@pytest.mark.parametrize("stamped", [False, True])
+def test_a_transcript_that_is_appended_to_itself_is_read_once(engine, chat, kept, stamped):
+    stamps = [f"Tuesday, Sep 1, 2026, 1:1{n} PM (UTC+2)" * stamped for n in range(3)]
+    whole = [ask("One", stamps[0]), FIRST[1], *kept, ask("Two", stamps[1]), *SECOND[1:], DONE]
+    chat.write(*whole)
+    follower = Follower(engine, ID, since="start")
+    follower.news()
+
+    for part in (whole[:2], whole[2:]) if stamped else (whole,):
+        chat.append(lines(*part))
+        assert follower.news() == []
+    chat.append(lines(ask("One", stamps[2]), FIRST[1], DONE))
+
+    assert follower.news() == ["First.", "[completed]"]
+    engine.restart()
+    assert history(engine, ID) == follower.events
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from watchd.model import Message, Prompt, ToolCall, ToolResult, Unknown
-from watchd.providers.kit.decoding import text_of
+from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.json_fields import call_summary, objects_at, string_at
 from watchd.providers.kit.mirrored.copies import damage_after, fingerprint
 from watchd.providers.kit.readers.snapshots import Item
@@ -58,8 +58,8 @@ class Chat:
 
     def __init__(self) -> None:
         self.items: list[Item[ChatRecord]] = []
-        #: The last turn followed one that has no end mark.
-        self.lost_a_mark = False
+        #: The turn before the last, if it has no end mark.
+        self.unmarked_turn: str | None = None
         self._prompts = 0
         self._turn_id = "0"
         self._ranks: Counter[type] = Counter()
@@ -78,6 +78,10 @@ class Chat:
         for block in blocks:
             if block.get("type") in ("tool-result", "tool_result"):
                 self._add_result(block)
+
+    @property
+    def is_open(self) -> bool:
+        return self._is_open
 
     def add_unknown(self, kind: str) -> None:
         self._append(self._next_id(Unknown), Unknown(kind or "(no type)"))
@@ -98,7 +102,7 @@ class Chat:
         if not tag and (not text.strip() or "<user_info>" in text):
             return
         prompt = (query.rsplit("</user_query>", 1)[0] if tag else text).strip()
-        self.lost_a_mark = self._is_open
+        self.unmarked_turn = self._turn_id if self._is_open else None
         if self._is_open:
             self.end(Boundary())
         self._prompts += 1
@@ -161,6 +165,14 @@ def _visible(text: str) -> str:
     while text.endswith(_HIDDEN):
         text = text.removesuffix(_HIDDEN).rstrip()
     return text
+
+
+def asked_in(line: Json) -> tuple[str, float | None] | None:
+    """The text and the time of a line that is the user's."""
+    if line.get("role") != "user":
+        return None
+    text = "\n".join(map(_text_in, _blocks_in(dig(line, "message", "content"))))
+    return text, _time_in(text.partition("<user_query>")[0])
 
 
 def _time_in(text: str) -> float | None:

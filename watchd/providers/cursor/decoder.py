@@ -1,6 +1,6 @@
 """A chat's records to entries, and what an end mark that comes and goes means for the last turn."""
 
-from watchd.model import Message, Outcome, Prompt, ToolCall
+from watchd.model import Failure, Message, Outcome, Prompt, ToolCall
 from watchd.providers.cursor.chat import Boundary, ChatRecord
 from watchd.providers.kit.decoding import Decoder
 from watchd.providers.kit.mirrored.reader import MirroredReader
@@ -8,7 +8,8 @@ from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Evidence, Proposal, Turn
 
 _ABORTED = "User aborted request"
-_DOUBTED_SUCCESS = Proposal(Outcome.COMPLETED, hold=60.0, inferred=True)
+_DOUBT_SECONDS = 60.0
+_DOUBT_IN_CALL_SECONDS = 900.0  # Nothing is written while a command runs.
 
 
 class CursorDecoder(Decoder[ChatRecord]):
@@ -47,19 +48,13 @@ class CursorDecoder(Decoder[ChatRecord]):
         return self.turns.start(record.turn_id, record.turn_id, at, marked=False)
 
     def _end(self, boundary: Boundary) -> None:
-        status, error = boundary
         if turn := self.turns.current:
             turn.proposal = None
-        if status is None:
+        if boundary.status is None:
             self.turns.conclude(Evidence.NEXT_PROMPT)
-        elif status == "success":
-            self.turns.end(Outcome.COMPLETED, None)
-        elif status == "aborted" or error.startswith(_ABORTED):
-            self.turns.end(Outcome.INTERRUPTED, None)
         else:
-            message = error or f"Cursor ended the turn with the status {status!r}."
-            failure = failure_from(message, None, None, self.turns.latest_at)
-            self.turns.end(Outcome.FAILED, None, failure)
+            outcome, failure = _outcome_of(boundary, self.turns.latest_at)
+            self.turns.end(outcome, None, failure)
 
 
 class CursorReader(MirroredReader[ChatRecord]):
@@ -71,4 +66,18 @@ class CursorReader(MirroredReader[ChatRecord]):
             self.turns.conclude(Evidence.NEXT_PROMPT)
             self.turns.take()
         elif turn := self.turns.current:
-            turn.proposal = _DOUBTED_SUCCESS if self._listing.ends_in_doubt and not unread else None
+            turn.proposal, doubted = None, self._listing.doubted
+            if doubted and isinstance(doubted.what, Boundary) and not unread:
+                outcome, failure = _outcome_of(doubted.what, self.turns.latest_at)
+                hold = _DOUBT_IN_CALL_SECONDS if turn.pending else _DOUBT_SECONDS
+                turn.proposal = Proposal(outcome, hold, failure, inferred=True)
+
+
+def _outcome_of(boundary: Boundary, at: float | None) -> tuple[Outcome, Failure | None]:
+    status, error = boundary
+    if status == "success":
+        return Outcome.COMPLETED, None
+    if status == "aborted" or error.startswith(_ABORTED):
+        return Outcome.INTERRUPTED, None
+    message = error or f"Cursor ended the turn with the status {status!r}."
+    return Outcome.FAILED, failure_from(message, None, None, at)

@@ -14,7 +14,8 @@ from watchd.providers.cursor import slugs
 from watchd.providers.cursor.chat import ChatRecord
 from watchd.providers.cursor.database import ChatDatabase, ChatHead, head_of
 from watchd.providers.cursor.decoder import CursorDecoder, CursorReader
-from watchd.providers.cursor.transcripts import JsonlTranscript, PlainTranscript, is_mark
+from watchd.providers.cursor.repeats import is_mark
+from watchd.providers.cursor.transcripts import JsonlTranscript, PlainTranscript
 from watchd.providers.kit.file_provider import decode_text, first_object, json_in, newest_write
 from watchd.providers.kit.json_fields import object_at, string_at
 from watchd.providers.kit.mirrored.copies import DATABASE_SUFFIX, Copy

@@ -5,6 +5,7 @@ import textwrap
 from contextlib import closing
 
 from watchd.providers.cursor.chat import Boundary, Chat, ChatRecord
+from watchd.providers.cursor.repeats import Repeats, is_mark
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.file_provider import decode_text
 from watchd.providers.kit.json_fields import string_at
@@ -18,41 +19,56 @@ _SPEAKER = re.compile(r"^(user|assistant):[ \t]*$", re.MULTILINE)
 _BLOCK = re.compile(r"(?m)^\[(Thinking|Tool call|Tool result)\](.*(?:\n(?:[ \t].*|$))*)")
 
 
-def is_mark(line: Json) -> bool:
-    return line.get("type") == "turn_ended"
-
-
 class JsonlTranscript(JsonlCopy[ChatRecord]):
     """A chat's copy in JSON lines."""
 
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        #: By turn, the mark on which the file was seen to end.
+        self._seen_marks: dict[str, Boundary] = {}
+
     def _forget(self) -> None:
         super()._forget()
-        self._chat = Chat()
+        self._chat, self._repeats = Chat(), Repeats()
 
     def _is_provisional(self, line: Json) -> bool:
         return is_mark(line)
 
     def _take(self, line: Json | None) -> None:
+        self._add(self._repeats.release() if line is None else self._repeats.add(line))
         if line is None:
             self._chat.add_damage()
-        elif is_mark(line):
-            self._chat.end(_boundary_in(line))
-        elif role := string_at(line, "role"):
-            self._chat.add(role, dig(line, "message", "content"))
-        else:
-            self._chat.add_unknown(string_at(line, "type"))
+
+    def _add(self, lines: list[Json]) -> None:
+        for line in lines:
+            if is_mark(line):
+                self._chat.end(_boundary_in(line))
+            elif role := string_at(line, "role"):
+                self._chat.add(role, dig(line, "message", "content"))
+            else:
+                self._chat.add_unknown(string_at(line, "type"))
 
     def _listing(self, provisional: Json | None) -> Listing[ChatRecord]:
+        self._add(self._repeats.at_end())
         items = list(self._chat.items)
-        if provisional is None:
+        if provisional is None or self._repeats.is_holding:
             return Listing(items)
-        boundary = _boundary_in(provisional)
-        # Some builds write a turn in front of the mark of the one before.
-        if boundary.status == "success" and self._chat.lost_a_mark:
-            last = items[-1].record
-            if not (last and last.final):
-                return Listing(items, ends_in_doubt=True)
-        return Listing([*items, self._chat.ending(boundary)])
+        ending = self._chat.ending(boundary := _boundary_in(provisional))
+        assert ending.record is not None
+        if self._may_be_an_earlier_turns(boundary):
+            return Listing(items, doubted=ending.record)
+        self._seen_marks[ending.record.turn_id] = boundary
+        return Listing([*items, ending])
+
+    def _may_be_an_earlier_turns(self, boundary: Boundary) -> bool:
+        """Some builds write a turn in front of the mark of the one before."""
+        earlier = self._chat.unmarked_turn
+        if not (earlier and self._chat.is_open):
+            return False
+        last = self._chat.items[-1].record
+        if boundary.status == "success" and last and last.final:
+            return False
+        return self._seen_marks.get(earlier, boundary) == boundary
 
 
 def _boundary_in(mark: Json) -> Boundary:

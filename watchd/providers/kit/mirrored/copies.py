@@ -27,8 +27,8 @@ class Listing(NamedTuple, Generic[R]):
     items: Sequence[Item[R]]
     #: The agent has put a summary in place of its beginning.
     compacted: bool = False
-    #: It ends on a mark of success that may be left over from an earlier turn.
-    ends_in_doubt: bool = False
+    #: A last end mark that may be left over from an earlier turn. It is not among the items.
+    doubted: R | None = None
 
 
 class Copy(ABC, Generic[R]):
