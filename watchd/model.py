@@ -262,6 +262,8 @@ class TurnStart(Struct, frozen=True):
     before: Pause
     #: The job that set the turn off; None for a turn that somebody asked for.
     trigger: Job | None = None
+    #: The model had answered by then, so the turn's true start may have been lost.
+    is_under_way: bool = False
 
 
 class Details(Struct, frozen=True, omit_defaults=True):

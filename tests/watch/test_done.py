@@ -135,17 +135,38 @@ def test_with_no_record_of_a_queue_the_times_decide(engine, codex, gap, answers)
     assert [each["excerpt"] for each in events] == answers
 
 
-def test_a_line_cut_between_two_turns_is_told_first_and_costs_no_answer(engine, agent):
+CUT = b'{"type":"user","message":{"content":"cut sho\n'
+
+
+def answers_until_the_gap(engine, cursor):
+    answers = []
+    while (result := engine.wait(cursor))["status"] == "event":
+        answers, cursor = answers + [x["excerpt"] for x in result["events"]], result["cursor"]
+    assert result["gap_reason"] == "corrupt"
+    return answers, result["cursor"]
+
+
+def test_a_line_cut_between_two_works_is_told_between_their_answers(engine, agent):
     cursor = arm(engine, begin(agent))
-    finish(agent, "First.").append(b'{"type":"user","message":{"content":"cut sho\n')
+    finish(agent, "First.").append(CUT)
     agent.skew = 2
     finish(begin(agent), "Second.")
-    gap = engine.wait(cursor)
-    assert (gap["status"], gap["gap_reason"]) == ("gap", "corrupt")
-    events = (result := engine.wait(gap["cursor"]))["events"]
-    if len(events) == 1:  # Codex's last pause has to hold for a moment.
-        events += engine.wait(result["cursor"])["events"]
-    assert [each["excerpt"] for each in events] == ["First.", "Second."]
+    answers, cursor = answers_until_the_gap(engine, cursor)
+    assert answers == ["First."]
+    assert only(engine.wait(cursor), "excerpt") == "Second."
+
+
+def test_a_cut_last_line_is_told_after_the_answer_of_a_process_that_has_ended(engine, agent):
+    cursor = arm(engine, begin(agent.launch()))
+    finish(agent, "First.").append(CUT)
+    agent.kill()
+    assert answers_until_the_gap(engine, cursor)[0] == ["First."]
+
+
+def test_a_cut_line_that_may_have_begun_a_queued_turn_is_told_first(engine, codex):
+    cursor = arm(engine, begin(codex.launch()))
+    finish(codex, "First.").append(CUT)
+    assert answers_until_the_gap(engine, cursor)[0] == []
 
 
 def test_since_prompt_in_a_long_transcript_gives_only_the_last_work(engine, claude):

@@ -223,12 +223,12 @@ class Turns:
 
     def say(self, message: Message, *, final: bool) -> None:
         if turn := self._advance(message):
-            turn.answer, turn.final, turn.worked = message.text, final, True
+            turn.answer, turn.final = message.text, final
             self.said = self.said if turn.muted else message
 
     def call(self, call: ToolCall) -> None:
         if turn := self._advance(call):
-            turn.pending[call.id], turn.worked = call, True
+            turn.pending[call.id] = call
 
     def result(self, result: ToolResult) -> None:
         self.note(result)
@@ -307,10 +307,12 @@ class Turns:
         """Only once the turn is known to count, and before anything that it says."""
         if (turn := self.running) and turn is not self._reported:
             self._reported = turn
-            self.started = TurnStart(turn.started_at, turn.before, turn.trigger)
+            self.started = TurnStart(turn.started_at, turn.before, turn.trigger, turn.worked)
             self._found.append(self.started)
 
     def _advance(self, entry: Prompt | Message | ToolCall) -> Turn | None:
+        if self.current and not isinstance(entry, Prompt):
+            self.current.worked = True
         if isinstance(entry, Message):
             self._report_start()
         self.note(entry)

@@ -1,6 +1,9 @@
 """A session's events for one waiter: first those of its transcript, then those of its state."""
 
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -35,11 +38,11 @@ class EventCollector:
     #: The seconds after which something that is not due yet will be.
     _delays: list[float] = field(default_factory=list)
 
-    async def add_steps(self, steps: list[Step], end: bytes) -> bool:
+    async def add_steps(self, steps: list[Step], end: bytes, *, behind: bool) -> bool:
         """Add the events of those steps, which lead to ``end``. False if it stops early."""
         target, skip = self.target, self.target.skip
         done, result, state, waits = self.done, self.result, self.state, self.waits
-        for step in steps:
+        for number, step in enumerate(steps, 1):
             # A cursor's `skip` counts starts only if its watch has a use for them.
             entries = [x for x in step.entries if done or not isinstance(x, TurnStart)]
             for index, entry in enumerate(entries[skip:], skip):
@@ -50,6 +53,15 @@ class EventCollector:
                         result.events.append(PendingEvent(event, target))
                         target, _, _ = await done.at_start(target, entry, state, waits)
                     continue
+                if done and isinstance(entry, Damage):
+                    target = replace(target, position=step.before, skip=index)
+                    later = chain(entries[index:], *(each.entries for each in steps[number:]))
+                    if ended := await self._end_before_damage(done, target, later, behind=behind):
+                        if ended.due_in > 0:
+                            result.look_again_at = time.monotonic() + ended.due_in
+                            return False
+                        if ended.event:
+                            result.events.append(PendingEvent(ended.event, target := ended.after))
                 event = self._event_of(entry, target)
                 if done and isinstance(entry, TurnEnd):
                     target = done.at_end(target, entry)
@@ -67,6 +79,23 @@ class EventCollector:
             skip = 0
         self.target = replace(target, position=end, skip=0)
         return True
+
+    async def _end_before_damage(
+        self, done: DoneEvents, target: SessionTarget, later: Iterable[object], *, behind: bool
+    ) -> WorkStep | None:
+        """The end of the open work, unless a damaged line in its pause may have held more of it.
+
+        Where the agent records no queue, that line may have been the start of a queued turn.
+        """
+        following = next((each for each in later if not isinstance(each, Damage)), None)
+        if isinstance(following, TurnStart):
+            if following.before.records_queue or not following.is_under_way:
+                return await done.at_start(target, following, self.state, self.waits)
+        elif following is None and not (behind or self.state.turns.running):
+            pause = self.state.present_pause and self.state.present_pause.pause
+            if pause and (pause.records_queue or pause.left) and not pause.jobs:
+                return await done.at_present(target, self.state, self.waits)
+        return None
 
     def _event_of(self, entry: object, target: SessionTarget) -> Event | None:
         if isinstance(entry, Message):

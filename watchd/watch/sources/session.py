@@ -148,7 +148,7 @@ class SessionSource(ExitStack):
         state = waits.apply_to(self._with_inherited_pause(state, target.work))
         result = ReadResult(session_status(session, state.summary), target)
         collector = EventCollector(session, watch, self._done, state, waits, result, target)
-        if await collector.add_steps(steps, observer.reader.position):
+        if await collector.add_steps(steps, observer.reader.position, behind=behind):
             if behind:
                 result.target_status["state"], result.behind = State.UNKNOWN, True
                 result.start = result.start if result.events else collector.target
