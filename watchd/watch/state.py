@@ -240,7 +240,8 @@ class SessionState:
         occasion = presence.occasion or (None if certain else presence.since)
         if presence.asks:  # It is known what is asked, and the first pending call may be another.
             asked = _with_arguments(presence.asks, pending)
-            return PendingPrompt(reason, call, (reason, occasion), self.hold, asked)
+            hold = self._announced_hold if presence.since else self.hold
+            return PendingPrompt(reason, call, (reason, occasion), hold, asked)
         return PendingPrompt(reason, call, (call and call.id, reason, occasion), self.hold)
 
     def quiet_since(self, subagents_wrote_at: float) -> float:

@@ -26,45 +26,40 @@ def measure(_):
         with another_world() as world, Box(world.home, world.cwd, world.env) as box:
             ask_before_commands(agent := signed_in(name, world))
             install(box, agent)
-            terminal = open_terminal(agent)
-            terminal.send(prompt := "Hello. [[say Hello.]]")
-            world.replied(prompt)
-            session = _only_session(box)
-            times = [_prompt(box, agent, terminal, session, number) for number in range(ROUNDS)]
-            yield Figure(f"{name}, prompt, at worst", max(times), TARGET_MS, "ms")
-            yield Figure(f"{name}, kill", _kill(box, agent, terminal, session), TARGET_MS, "ms")
+            *prompts, death = _latencies(box, agent, open_terminal(agent))
+            yield Figure(f"{name}, prompt, at worst", max(prompts), TARGET_MS, "ms")
+            yield Figure(f"{name}, kill", death, TARGET_MS, "ms")
 
 
-def _only_session(box):
-    [session] = until(lambda: box.json("list", "--json")["sessions"], "a session")
-    box.json("wait", "on", session["session_id"], "--since", "prompt")
-    return session["session_id"]
+def _latencies(box, agent, terminal):
+    """One turn asks several times, and is then killed.
 
-
-def _prompt(box, agent, terminal, session, number):
-    """The time includes the agent's own, from the model's call to the question."""
-    gate = f"call{number}"
-    prompt = f"Mark it. [[gate {gate}]] {guarded_call(agent, gate)} [[say Marked.]]"
-    taken, result = _latency(box, terminal, session, prompt, agent.world.model.gate(gate).set)
-    assert [event["kind"] for event in result["events"]] == ["blocked"]
-    agent.allow(terminal)
-    box.json("wait", "on", session, "--until", "idle")
-    return taken
-
-
-def _kill(box, agent, terminal, session):
-    prompt = "Go on. [[gate never]] [[say Never said.]]"
-    taken, result = _latency(box, terminal, session, prompt, lambda: kill(agent, terminal.pid))
+    A prompt's time includes the agent's own, from the model's call to the question.
+    """
+    world, gates = agent.world, [f"call{number}" for number in range(ROUNDS)]
+    calls = " ".join(f"[[gate {gate}]] {guarded_call(agent, gate)}" for gate in gates)
+    script = world.model.scripts["mark"] = f"{calls} [[gate never]] [[say Never said.]]"
+    terminal.send("Mark it. [[play mark]]")
+    world.requested(script)
+    [session] = until(lambda: box.json("ps", "--json")["sessions"], "the session")
+    cursor = box.arm(session["session_id"])
+    for step, gate in enumerate(gates, 1):
+        taken, result = _latency(box, cursor, world.model.gate(gate).set)
+        assert [event["kind"] for event in result["events"]] == ["blocked"]
+        yield taken
+        cursor = result["cursor"]
+        agent.allow(terminal)
+        world.requested(script, step)
+    taken, result = _latency(box, cursor, lambda: kill(agent, terminal.pid))
     assert [event["outcome"] for event in result["events"]] == ["interrupted"]
-    return taken
+    yield taken
 
 
-def _latency(box, terminal, session, prompt, cause):
-    terminal.send(prompt)
-    terminal.world.requested(prompt)
-    waiter = box.start("wait", "on", session)
+def _latency(box, cursor, cause):
+    waiter = box.start("wait", cursor)
     box.await_waits(1)
     pause(0.6)
+    assert waiter.running
     began = time.perf_counter()
     cause()
     result = waiter.result()

@@ -28,7 +28,7 @@ from watchd.providers.turns import Turns
 from watchd.system import processes
 from watchd.util.call_text import call_text
 
-_POLL_SECONDS = 0.4  # Neither a request for permission nor a server's start changes the database.
+_POLL_SECONDS = 0.25  # Neither a request for permission nor a server's start changes the database.
 _UPTAKE_SECONDS = 3.0  # What is queued and not claimed after this long is parked by an interrupt.
 _RESTART_SECONDS = 60.0
 _RESUME_SECONDS = 30.0  # How long a new server may take to pick up the claims that it finds.
