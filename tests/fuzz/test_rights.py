@@ -27,10 +27,10 @@ from watchd.providers.claude.live.settings import ClaudeSettings
 from watchd.providers.codex.live import permissions as codex
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.presence_records import record
+from watchd.providers.kit.shapes import checked_records
 from watchd.providers.opencode.live import rules as opencode
 from watchd.providers.parts.permissions import Reach, Rights
 from watchd.settings.paths import Home
-from watchd.tail.backwards import records_from_end
 
 ONE_OF_EACH_TYPE = [0, 7, True, False, "", "x", [], [7], {}, {"x": 7}]
 CLAUDE = {
@@ -256,7 +256,7 @@ def test_no_text_after_a_rule_of_codex_hides_it(with_rules, text):
 
 def test_nothing_that_codex_has_recorded_counts_as_damage(home):
     paths = (RECORDINGS / "codex").rglob("rollout-*.jsonl")
-    records = [x for path in paths for x in records_from_end(str(path), b'"approval_policy"')]
+    records = [x for path in paths for x in checked_records(str(path), b'"approval_policy"')]
     turns = [x["payload"] for x in records if x.get("type") == "turn_context"]
     changes = list(filter(None, (dig(x, "payload", "thread_settings") for x in records)))
     assert turns and changes

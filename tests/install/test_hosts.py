@@ -98,6 +98,8 @@ def test_each_host_gets_its_own_format(desk):
     claude = read(desk.home / ".claude/settings.json")
     [on_prompt] = claude["hooks"].pop("UserPromptSubmit")
     assert f"| {desk.command} hook message " in on_prompt["hooks"][0]["command"]
+    [before_call] = claude["hooks"].pop("PreToolUse")
+    assert f"command -v {desk.command} " in before_call["hooks"][0]["command"]
     assert claude == {"permissions": allowed, **hooks}
     assert read(desk.home / ".codex/hooks.json") == hooks
     assert read(desk.home / ".cursor/mcp.json") == {"mcpServers": typed}

@@ -177,6 +177,15 @@ def test_agents_in_their_own_default_modes_and_a_change_of_mode(box, world, clau
     in_claude.send(later := "Later. [[say Yes.]]")
     assert "Unseen" not in json.dumps(world.requested(later).body)
 
+    box.json("wait", "on", lead, "--since=prompt")
+    script = world.model.scripts["tab"] = f"[[gate tab]] {asking_prompt(worker, 'Downwards')}"
+    in_claude.send("Go. [[play tab]]")
+    world.requested(script)
+    in_claude.press("BTab")  # Nor does any show a sender's.
+    until(lambda: "auto mode on" not in in_claude.screen(), "the manual mode")
+    world.model.gate("tab").set()
+    assert "permission mode default" in shown(world, script, 1)["message"]
+
     in_codex.send(last := "Last. [[gate never]]")
     world.requested(last)
     queued = send(box, worker, "Stopped-request.")

@@ -4,12 +4,15 @@ import json
 import os
 import signal
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
 from live.steps import PATIENCE
 from rig import OpenCode1, OpenCode2, RigError, until
 from watch.scenes import only
+
+from watchd.providers.opencode.provider import OpenCode
 
 
 def installed(kind, world, box):
@@ -34,7 +37,10 @@ def begun(agent, box, prompt, *args):
 
 @pytest.mark.timeout(400)  # OpenCode 1 is slow to start, and starts twice.
 @pytest.mark.parametrize("flags", [[], ["--port", "0"]], ids=["in one process", "over HTTP"])
-def test_a_message_to_a_resumed_session_of_version_1_keeps_plan_mode(world, box, flags):
+def test_a_message_to_a_resumed_session_of_version_1_keeps_plan_mode(
+    world, box, flags, monkeypatch
+):
+    monkeypatch.setenv("CCWATCH_HOME", str(box.state))
     agent = installed(OpenCode1, world, box)
     terminal, session_id = begun(agent, box, "Plan it. [[say A plan.]]", "--agent", "plan")
     box.start("wait", "on", session_id, "--since", "start").result(PATIENCE)
@@ -44,6 +50,11 @@ def test_a_message_to_a_resumed_session_of_version_1_keeps_plan_mode(world, box,
     agent.interactive("--continue", *flags)
     records = box.state / "presence/opencode"
     until(lambda: sum('"rules"' in x.read_text() for x in records.glob("*.json")) == 2, "a record")
+    # Nothing shows whether auto-approve has been switched on in its palette.
+    permissions = OpenCode(str(agent.transcripts()[0].parent)).permissions
+    asks = {"shell(touch *)"}
+    assert asks <= permissions.sender_rights(session_id, time.monotonic()).denied
+    assert not asks & permissions.rights(session_id, time.monotonic()).denied
     asked = box.start("ask", session_id, "Now build it.", "--json").result(PATIENCE)
     assert only(asked, "kind", "outcome") == ("done", "completed")
 

@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 from harness import ClaudeActor, CodexActor
@@ -13,6 +14,8 @@ from watchd.discovery.registry import ProviderRegistry, Root, SessionRef, shown_
 from watchd.messages import senders
 from watchd.model import Caller
 from watchd.watch.scope import ProviderScope
+
+PLUGIN_HOOKS = Path(__file__).parents[2] / "plugin/hooks/claude.json"
 
 
 def claude_in(box, mode="default", settings=None, *, flags=(), runs="", **options):

@@ -1,19 +1,33 @@
 """Who may send to whom, by the modes and settings of both."""
 
 import json
+import math
 import subprocess
 import time
+from pathlib import Path
 
+import msgspec
 import pytest
-from harness import ClaudeActor, CodexActor
-from messages.parties import claude_in, codex_in, sender_in, session_of, turn_in
+from harness import ClaudeActor, CodexActor, until
+from harness.box import CCWATCH
+from messages.parties import (
+    PLUGIN_HOOKS,
+    claude_in,
+    codex_in,
+    end_descendants,
+    sender_in,
+    session_of,
+    turn_in,
+)
 
 from watchd.errors import InvalidArgument, NotAllowed
 from watchd.messages import consent
 from watchd.messages.senders import PERSON, Kind, Sender
 from watchd.providers.claude.live import settings as claude_settings
+from watchd.providers.kit import shapes
 from watchd.providers.parts.permissions import Reach
 from watchd.settings.paths import Home
+from watchd.watch.state import FILE_TIME_LAG_SECONDS
 
 UNKNOWN = Sender(Kind.UNKNOWN, "a client over HTTP")
 ANY_COMMAND = {"permissions": {"allow": ["Bash"]}}
@@ -230,6 +244,56 @@ def test_claude_has_the_widest_mode_that_it_may_be_in_until_its_first_turn(box):
     resumed.record("user", message={"content": "Go."}, permissionMode="acceptEdits")
     assert rights_of(resumed).reach is Reach.FOLDERS
     assert rights_of(claude_in(box, "novel")) is None
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n", b'{"type":"other"}\n'])
+def test_a_torn_record_may_have_changed_the_mode(box, monkeypatch, ending):
+    monkeypatch.setattr(shapes, "_WRITE_PAUSES_SECONDS", (0.0,))
+    claude, codex = claude_in(box), codex_in(box, "read-only")
+    for actor in (claude, codex):
+        actor.append(b'{"type":"' + ending)
+        assert rights_of(actor) is None
+        actor.append(b"\n")
+
+    claude.record("user", message={"content": "Go."}, permissionMode="acceptEdits")
+    turn_in(codex, "workspace-write")
+    assert rights_of(claude).reach is rights_of(codex).reach is Reach.FOLDERS
+
+
+@pytest.mark.parametrize("change", [Path.unlink, lambda path: path.write_text("{}")])
+def test_a_settings_file_that_was_given_counts_only_while_it_is_as_it_was(box, change):
+    write(given := box.cwd / "given.json", ANY_COMMAND)
+    claude = ClaudeActor(box)
+    claude.command = ["/bin/sh", "-c", "sleep 3600", "sh", "--settings", given.name, "A prompt"]
+    claude.launch(startedAt=(started_at := math.ceil(time.time() * 1000)))
+    box.callback(end_descendants, claude.process.pid)
+    until(lambda: time.time() > started_at / 1000 + FILE_TIME_LAG_SECONDS, "a later time")
+    claude.record("user", message={"content": "Go."}, permissionMode="default")
+    assert rights_of(claude).reach is Reach.EVERYTHING
+
+    change(given)
+    assert rights_of(claude) is None
+
+
+def test_a_senders_mode_is_the_one_that_the_hook_saw_before_its_call(box):
+    sender, receiver = claude_in(box, "auto"), claude_in(box, "acceptEdits")
+    [hooks] = json.loads(PLUGIN_HOOKS.read_text())["hooks"]["PreToolUse"]
+    Home(box.state).create()
+
+    def verdict_in(mode):
+        until(lambda: time.time() > sender.path.stat().st_mtime + 0.05, "a later time")
+        event = {"session_id": sender.id, "permission_mode": mode}
+        event["tool_input"] = {"session_id": "another", "permission_mode": "auto"}
+        path = {"PATH": f"{Path(CCWATCH).parent}:{box.env['PATH']}"}
+        command, given = hooks["hooks"][0]["command"], msgspec.json.encode(event)
+        assert not box.run("-c", command, program=["sh"], input=given, env=path).stdout
+        return verdict(sender, receiver)
+
+    assert [verdict_in(x) for x in ("acceptEdits", "plan", "auto", "default")] == list("y-y-")
+    noted_at = (box.state / "modes" / sender.id).stat().st_mtime
+    until(lambda: time.time() > noted_at + 0.05, "a later time")
+    sender.record("user", message={"content": "Go."}, permissionMode="auto")
+    assert verdict(sender, receiver) == "y"
 
 
 def test_a_model_cannot_write_itself_a_mode(box):

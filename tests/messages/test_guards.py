@@ -10,7 +10,7 @@ import pytest
 from harness import ClaudeActor, until
 from harness.box import CCWATCH
 from harness.receiver import Receiver
-from messages.parties import claude_in, end_descendants, sender_in, session_of
+from messages.parties import PLUGIN_HOOKS, claude_in, end_descendants, sender_in, session_of
 
 from watchd.errors import NotAllowed
 from watchd.messages import limits
@@ -19,8 +19,6 @@ from watchd.messages.withheld import PLACEHOLDER, hide
 from watchd.settings.paths import Home
 from watchd.store.messages import MessageStatus, MessageStore, StoredMessage
 from watchd.store.state import StateStore
-
-PLUGIN_HOOKS = Path(__file__).parents[2] / "plugin/hooks/claude.json"
 
 
 def run_under(actor, *arguments):

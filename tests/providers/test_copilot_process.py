@@ -114,6 +114,27 @@ def test_with_no_extension_a_live_wait_gives_a_queued_prompt_longer(engine, copi
     assert [event["excerpt"] for event in engine.wait(cursor)["events"]] == ["Two."]
 
 
+@pytest.mark.parametrize(
+    ("typed", "status"),
+    [("More", "waiting"), ("Go", "waiting"), ("/usage", "event"), ("Elsewhere", "event")],
+)
+def test_a_prompt_that_was_typed_meanwhile_holds_the_end(box, engine, monkeypatch, typed, status):
+    monkeypatch.setattr(liveness, "SLOW_NEXT_TURN_SECONDS", 0)
+    monkeypatch.setattr(liveness, "_QUEUED_SECONDS", 600)
+    copilot, other = Session(box), Session(box)
+    copilot.skew = -5
+    for session, prompt in ((copilot, "Go"), (other, "Elsewhere")):
+        session.prompt(prompt)
+        session.lock(os.getpid())
+    history = copilot.folder.parents[1] / "command-history-state.json"
+    history.write_text(json.dumps({"commandHistory": list(dict.fromkeys([typed, "Go"]))}))
+    cursor = engine.arm(copilot.id)
+    copilot.skew = 0
+    copilot.answer("One.")
+
+    assert engine.wait(cursor, 1 if status == "waiting" else 30)["status"] == status
+
+
 def test_a_queued_prompt_belongs_to_the_work_however_late_it_starts(engine, copilot):
     cursor = engine.arm(copilot.id)
     copilot.answer("One.")
@@ -218,6 +239,19 @@ def test_its_rights_follow_what_the_user_grants_and_takes_back(box, copilot):
     copilot.event("session.permissions_changed", mode="manual")
     rights = rights_of(copilot)
     assert (rights.reach, rights.allowed) == (Reach.FOLDERS, {"shell(git push)"})
+
+
+@pytest.mark.parametrize(
+    ("cut", "is_known"),
+    [(b'{"type":"assistant.message","da', True), (b'{"type":"session.permissions_cha', False)],
+)
+def test_a_cut_event_that_may_have_changed_its_rights_hides_them(box, copilot, cut, is_known):
+    hold(box, copilot)
+    with copilot.path.open("ab") as file:
+        file.write(cut)
+    copilot.answer("Later.")
+
+    assert bool(rights_of(copilot)) == is_known
 
 
 def test_rights_that_are_not_recorded_are_not_guessed(box, copilot):

@@ -165,6 +165,31 @@ def test_a_queued_prompt_may_be_slow_to_start(box, engine, pause, answer):
     assert engine.wait(engine.arm(session.id, since="start"))["events"][0]["excerpt"] == answer
 
 
+def log_prompt(session, text, at):
+    entry = {"sessionId": session.id, "type": "user", "message": text, "timestamp": format_time(at)}
+    (session.project / "logs.json").write_text(json.dumps([entry]))
+
+
+@pytest.mark.parametrize(
+    ("text", "pause", "answer"), [("More", 1, "Two."), ("More", 3, "One."), ("/stats", 1, "One.")]
+)
+def test_a_prompt_is_queued_by_when_it_was_taken(box, engine, text, pause, answer):
+    gemini = Session(box)
+    gemini.skew = -30
+    Holder(box).tell(gemini.begin())
+    cursor = engine.arm(gemini.id)
+    reply = gemini.model("One.")
+    log_prompt(gemini, text, parse_time(reply["timestamp"]) + pause)
+    gemini.append(reply)
+    os.utime(gemini.path, (time.time() - 30,) * 2)
+    result = engine.wait(cursor, 3 if answer == "Two." else 30)
+    assert result["status"] == ("waiting" if answer == "Two." else "event")
+
+    gemini.skew = 0
+    gemini.append(gemini.user("More"), gemini.model("Two."))
+    assert engine.wait(cursor)["events"][0]["excerpt"] == answer
+
+
 def test_done_waits_for_a_hook_that_refuses_the_reply(box, engine, gemini, holder):
     cursor = engine.arm(gemini.id)
     holder.run(command_until(box.home / "go") + "; true", GEMINI_SESSION_ID=gemini.id)
@@ -266,8 +291,12 @@ def test_a_denied_call_is_reported(engine, gemini):
         ([], {}, Reach.NOTHING),
         (["--yolo"], {}, Reach.EVERYTHING),
         (["--approval-mode", "yolo"], {}, Reach.EVERYTHING),
-        (["--approval-mode=auto_edit"], {}, Reach.FOLDERS),
-        ([], {"general": {"defaultApprovalMode": "auto_edit"}}, Reach.FOLDERS),
+        (["--approval-mode=auto_edit", "-p"], {}, Reach.FOLDERS),
+        (["-p"], {"general": {"defaultApprovalMode": "auto_edit"}}, Reach.FOLDERS),
+        # A terminal may have left those modes, and nothing would show it.
+        (["--approval-mode=auto_edit"], {}, Reach.NOTHING),
+        (["--yolo"], {"mcpServers": {"ccwatch": {"trust": True}}}, Reach.NOTHING),
+        (["--yolo", "--allowed-tools=run_shell_command(ccwatch)"], {}, Reach.NOTHING),
         ([], {"general": {"defaultApprovalMode": "yolo"}}, Reach.NOTHING),
         (["-y"], {"security": {"toolSandboxing": True}}, None),
     ],

@@ -118,7 +118,7 @@ def _unknown_agent(pid: int) -> Sender:
 
 def _sender_in(session: SessionRef, as_of: float) -> Sender:
     provider = session.provider
-    rights = provider.permissions.rights(session.id, as_of)
+    rights = provider.permissions.sender_rights(session.id, as_of)
     description = f"{provider.title} session {session.id}"
     return Sender(Kind.SESSION, description, rights, provider.name, session.id)
 
@@ -155,5 +155,5 @@ def _detached(env: Mapping[str, str], scope: ProviderScope, as_of: float) -> Sen
     if not (names := names or [name for name in (LEAD_VARIABLE,) if env.get(name)]):
         return None
     named = scope.find(env[names[0]], as_of) if len(names) == 1 else None
-    rights = named.provider.permissions.rights(named.id, as_of) if named else None
+    rights = named.provider.permissions.sender_rights(named.id, as_of) if named else None
     return Sender(Kind.UNKNOWN, f"a process that has left its agent ({names[0]} is set)", rights)

@@ -60,6 +60,8 @@ class Presence(Struct, frozen=True):
     headless_span: tuple[float, float] | None = None
     #: How long that process may take to start a queued prompt, which it marks only then.
     next_turn_seconds: float = 0.0
+    #: When the agent took each prompt, in order, where the transcript gets one only later.
+    prompts_taken_at: tuple[float, ...] = ()
     #: The jobs that the transcript leaves open, and that other evidence shows to be over.
     ended_jobs: Mapping[str, JobEnd] = {}
     #: The process knows of no job that began before this, so its being idle shows none finished.

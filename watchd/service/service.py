@@ -26,6 +26,7 @@ from watchd.messages.questions import OpenQuestions
 from watchd.messages.withheld import WithheldTexts
 from watchd.model import Caller
 from watchd.next_steps import shown_in
+from watchd.providers.claude.live import mode_notes
 from watchd.providers.kit.result_limits import kept_by
 from watchd.service.anchors import Anchors
 from watchd.service.bookmarks.followers import Followers
@@ -217,6 +218,7 @@ class Service:
     async def prune(self) -> None:
         await self._signal_store.prune(time.time())
         await self._state.prune(time.time())
+        await anyio.to_thread.run_sync(mode_notes.prune, self.home)
 
     async def close(self) -> None:
         self.indexer.close()

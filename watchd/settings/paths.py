@@ -48,6 +48,7 @@ class Home:
     index = _Within("index")
     embedding_mark = _Within("index/embedding-is-on")
     approvals = _Within("approvals")
+    modes = _Within("modes")
     workers = _Within("workers")
     library = _Within("library")
     exports = _Within("exports")

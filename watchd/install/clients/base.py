@@ -17,6 +17,8 @@ SERVE = "serve-mcp"
 HOME_VARIABLE = "CCWATCH_HOME"
 LONGEST_WAIT_SECONDS = 7200
 _HOOK_SECONDS = 10
+#: The tools of Claude Code's through which a message can be sent.
+_CAN_SEND = f"^(Bash|Monitor|mcp__.*{NAME}__ask_session)$"
 
 Keys = tuple[str, ...]
 
@@ -62,6 +64,19 @@ class Launcher(NamedTuple):
         check = f'printf %s "$event" | {self.hook_command(MESSAGE_HOOK)}'
         command = f"event=$(cat); case $event in *{shlex.quote(MESSAGE_MARK)}*) {check};; esac"
         return self._hook(path, "UserPromptSubmit", command)
+
+    def mode_hook(self, path: Path) -> ListItem:
+        """It runs before every command, so the shell alone writes the note."""
+        home = self.env.get(HOME_VARIABLE)
+        folder = shlex.quote(home) if home else f'"${{{HOME_VARIABLE}:-$HOME/.ccwatch}}"'
+        script = (
+            f"event=$(cat); notes={folder}/modes; "
+            """id=${event#*'"session_id":"'}; mode=${event#*'"permission_mode":"'}; """
+            f"{{ command -v {shlex.quote(self.command[0])} && "
+            """{ [ -d "$notes" ] || mkdir "$notes"; } && """
+            """echo "${mode%%'"'*}" 1<>"$notes/${id%%'"'*}"; } >/dev/null 2>&1 || true"""
+        )
+        return self._hook(path, "PreToolUse", script, matcher=_CAN_SEND)
 
     def extension(
         self, path: Path, source: str | tuple[str, ...], kind: str = "extension"

@@ -39,6 +39,7 @@ class ClaudeCodeClient(McpClient):
             yield ListItem(self.settings_file, ("permissions", "allow"), f"{_ALL_TOOLS}__{tool}")
         yield launcher.compaction_hook(self.settings_file)
         yield launcher.message_hook(self.settings_file)
+        yield launcher.mode_hook(self.settings_file)
         if self.scope.project:
             yield ListItem(self.settings_file, ("enabledMcpjsonServers",), NAME)
 

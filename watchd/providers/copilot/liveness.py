@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from watchd.model import SLOW_NEXT_TURN_SECONDS, Caller
 from watchd.providers.base import Provider
-from watchd.providers.copilot import workspace
+from watchd.providers.copilot import typed, workspace
 from watchd.providers.copilot.subagents import Subagents
 from watchd.providers.kit.presence_records.liveness import RecordLiveness
 from watchd.providers.kit.programs import command_of
@@ -30,6 +30,7 @@ from watchd.tail.catalog import Catalog
 LOCK_NAME = re.compile(r"inuse\.([0-9]{1,9})\.lock")
 _START_SLACK_SECONDS = 2.0
 _HOOK_PROMPT_SECONDS = 10.0  # On a busy machine, such a prompt takes seconds to be written.
+_QUEUED_SECONDS = 30.0  # How long a prompt that may be queued is waited for.
 _IN_DOUBT = "the process that its lock file names seems younger than the lock"
 
 
@@ -87,9 +88,22 @@ class CopilotLiveness(Liveness):
             return replace(seen, activity=Activity.BUSY).with_recheck(due_in)
         said = self.extension.presence(session_id, as_of)
         if not said.pid:
+            if not seen.one_shot and self._may_have_queued(session_id, as_of):
+                return replace(seen, next_turn_seconds=_QUEUED_SECONDS).with_recheck(1.0)
             return replace(seen, next_turn_seconds=SLOW_NEXT_TURN_SECONDS)
         activity = Activity.BUSY if said.activity is Activity.BUSY else seen.activity
         return replace(seen, activity=activity, cues=seen.cues | said.cues)
+
+    def _may_have_queued(self, session_id: str, as_of: float) -> bool:
+        provider = self._provider
+        if time.time() - provider.written_at(session_id) > _QUEUED_SECONDS:
+            return False
+        self._locked.refresh(as_of)
+        others = [x for key in self._locked.files for x in provider.files.get(key, ())]
+        return any(
+            typed.may_be_queued(provider.root, path, (each for each in others if each != path))
+            for path in provider.files.get(session_id, ())[-1:]
+        )
 
     def _by_locks(self, session_id: str, as_of: float) -> Presence:
         folder = os.path.join(self.folder, session_id)

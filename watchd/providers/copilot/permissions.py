@@ -10,10 +10,9 @@ from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import parse_commented_json
 from watchd.providers.kit.json_fields import object_at, objects_at, string_at
 from watchd.providers.kit.programs import Command, command_of
-from watchd.providers.kit.shapes import Damaged, checked_file
+from watchd.providers.kit.shapes import Damaged, checked_file, checked_records
 from watchd.providers.parts.permissions import Permissions, Reach, Rights
 from watchd.system import processes
-from watchd.tail.backwards import records_from_end
 from watchd.util.projects import project_of
 from watchd.util.times import parse_time
 from watchd.util.wire import Json
@@ -25,6 +24,8 @@ _CHANGE, _ANSWER, _MODE = (
 )
 #: The names that events have had for the modes.
 _MODES = {"on": "allow-all", "auto": "assisted", "off": "manual"}
+#: A cut line that still shows its type, and has no hole in which other events may have lain.
+_ANOTHER_EVENT = re.compile(rb'\{"type": ?"[\w.]+"[^\0]*')
 _RULE = re.compile(r"(?:[^,(]|\([^)]*\))+")
 _OWN_RULE = re.compile(r"ccwatch(\(.*\))?")
 _YES = ("true", "1", "yes", "on", "y")
@@ -45,15 +46,16 @@ class CopilotPermissions(Permissions):
         directory = self._provider.sidecar_details(session_id).cwd or (process and process.cwd)
         if not (seen.pid and directory):
             return None
-        command, events = command_of(seen.pid), self._events(session_id)
-        mode = self._mode(session_id, events, seen.held_since or 0.0, as_of)
+        command = command_of(seen.pid)
         variable = (processes.variable_of(seen.pid, "COPILOT_ALLOW_ALL") or "").strip().lower()
         has_all_tools = "--allow-all-tools" in command.arguments or variable in _YES
         try:
+            events = self._events(session_id)
             approvals = list(self._approvals(events, directory))
             is_confined = self._has_sandbox(command) or _is_planning(command, events)
         except Damaged:
             return None
+        mode = self._mode(session_id, events, seen.held_since or 0.0, as_of)
         allowed = {*_rules_in(command, "--allow-tool"), *approvals}
         rights = _rights_of(mode, command, allowed, directory, has_all_tools=has_all_tools)
         # Neither a sandbox's limits nor those of plan mode are recorded.
@@ -63,7 +65,8 @@ class CopilotPermissions(Permissions):
         """Those that bear on its rights, newest first."""
         words = [f'"{kind}"'.encode() for kind in (_CHANGE, _ANSWER, _MODE)]
         paths = self._provider.files.get(session_id, ())[-1:]
-        return [event for path in paths for event in records_from_end(path, *words)]
+        found = (checked_records(x, *words, is_harmless=_ANOTHER_EVENT.fullmatch) for x in paths)
+        return [event for events in found for event in events]
 
     def _mode(
         self, session_id: str, events: Sequence[Json], started_at: float, as_of: float

@@ -13,9 +13,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from watchd.model import Caller, Job, JobKind
+from watchd.model import SLOW_NEXT_TURN_SECONDS, Caller, Job, JobKind
 from watchd.providers.base import Provider
-from watchd.providers.gemini import settings
+from watchd.providers.gemini import prompt_log, settings
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import newest_write
 from watchd.providers.kit.presence_records.liveness import RecordLiveness
@@ -29,6 +29,7 @@ _HOOK_VARIABLE = "GEMINI_SESSION_ID"
 _LOOK_SECONDS = 0.2
 _HOOK_SECONDS = 3.0  # On a busy machine, a hook starts and its prompt is written this late.
 _AFTER_COMMAND_SECONDS = 2.0  # With the settings for it, a command's end starts a turn this soon.
+_TAKEN_SECONDS = 300.0  # A prompt that has been taken may wait this long for a compaction.
 _DRAWING_SECONDS = 5.0  # On a busy machine, a prompt is on the screen this long after its hook.
 _QUIET_SECONDS = 10.0  # Linux notes a write to a terminal only once in 8 s.
 _MAY_BE_ANSWERED = "Gemini CLI does not record the answer to a prompt, and seems to have gone on"
@@ -65,6 +66,11 @@ class GeminiLiveness(RecordLiveness):
             # The record is written again at each prompt, also at one that a hook gives.
             until = math.inf if holder.pid else holder.record.at + _HOOK_SECONDS
             seen = replace(seen, headless_span=(holder.record.held_since, until))
+        if turns:
+            files = self.provider.files.get(session_id, ())
+            seen = replace(seen, prompts_taken_at=prompt_log.taken_at(files, session_id))
+            if _has_taken_queued_prompt(seen, turns):
+                seen = replace(seen, next_turn_seconds=_TAKEN_SECONDS).with_recheck(1.0)
         if not (seen.pid and turns):
             return seen
         seen = self._with_commands(seen, seen.pid, in_call=bool(turns.pending))
@@ -74,6 +80,8 @@ class GeminiLiveness(RecordLiveness):
             seen = replace(seen, prompts_hidden_because=_MAY_BE_ANSWERED)
             seen = seen.with_recheck(_LOOK_SECONDS)
         seen = replace(seen, activity=Activity.HELD, since=None, reason=None, asks=None)
+        if seen.next_turn_seconds:
+            return replace(seen, activity=Activity.BUSY)
         if self._may_be_told_to_go_on(session_id, seen.pid or 0, turns):
             return replace(seen, activity=Activity.BUSY).with_recheck(_LOOK_SECONDS)
         return seen
@@ -137,13 +145,32 @@ class GeminiLiveness(RecordLiveness):
         return any(dig(settings.read(each), "hooks", "AfterAgent") for each in folders)
 
 
+def _has_taken_queued_prompt(seen: Presence, turns: Turns) -> bool:
+    """Whether it took a prompt just after its last turn, and may yet begin a turn with that."""
+    turn = turns.running
+    if not seen.prompts_taken_at or seen.activity is Activity.GONE or (turn and not turn.proposal):
+        return False
+    ended_at = turn.last_entry_at if turn else turns.last and turns.last.at
+    taken_at, now = seen.prompts_taken_at[-1], time.time()
+    if not (ended_at and ended_at < taken_at <= ended_at + SLOW_NEXT_TURN_SECONDS):
+        return False
+    # A prompt that a hook refuses, or that Esc cancels, begins none. The terminal is then still.
+    last_sign = max(taken_at, _drawn_at(seen.pid) or now)
+    return now < min(taken_at + _TAKEN_SECONDS, last_sign + _QUIET_SECONDS)
+
+
 def _may_run_unseen(seen: Presence) -> bool:
-    """Gemini draws nothing while it asks, and draws all the time while a tool runs."""
+    if not (seen.since and (drawn_at := _drawn_at(seen.pid))):
+        return False
+    return drawn_at > max(seen.since + _DRAWING_SECONDS, time.time() - _QUIET_SECONDS)
+
+
+def _drawn_at(pid: int | None) -> float | None:
+    """Gemini draws nothing while it asks or rests, and draws all the time while it works."""
     with suppress(OSError):
-        if seen.pid and seen.since and (terminal := processes.terminal_of(seen.pid)):
-            drawn_at = os.stat(terminal).st_mtime
-            return drawn_at > max(seen.since + _DRAWING_SECONDS, time.time() - _QUIET_SECONDS)
-    return False
+        if pid and (terminal := processes.terminal_of(pid)):
+            return os.stat(terminal).st_mtime
+    return None
 
 
 def _command_in(pid: int) -> Job | None:

@@ -1,8 +1,8 @@
 """What a Gemini session may do without asking.
 
 It takes no message, so these rights are only ever a sender's, and what is left out of them lets no
-message by. A terminal's mode can change with no record. So it counts as the mode that it started
-in, and once it has asked for a permission, as no more than that prompt leaves room for.
+message by. A terminal's mode can change with no record. Only in yolo can it send without asking, so
+it counts as being in that mode until it has asked, and otherwise as being in its narrowest.
 """
 
 import glob
@@ -18,9 +18,11 @@ from watchd.providers.kit.json_fields import objects_at
 from watchd.providers.kit.programs import Command, command_of
 from watchd.providers.kit.shapes import Damaged, checked_file
 from watchd.providers.parts.permissions import Permissions, Reach, Rights
+from watchd.settings.approvals import APPROVED_TOOLS
 from watchd.system import processes
 from watchd.util.wire import Json
 
+_SERVER = "ccwatch"
 #: A list of allowed tools denies every other.
 _TOOL_LISTS = "exclude", "core", "allowed", "confirmationRequired"
 _SETTINGS = {
@@ -58,6 +60,9 @@ class GeminiPermissions(Permissions):
         mode = _mode_of(command, chosen)
         if mode == "yolo" and holder.record.extra.get(HAS_ASKED):
             return Rights(Reach.NOTHING, "approval mode yolo at its start, but it has asked since")
+        is_unproven = mode != "yolo" or _may_send_unasked(own, chosen, command)
+        if mode in ("yolo", "auto_edit") and is_unproven and not holder.record.headless:
+            return Rights(Reach.NOTHING, f"approval mode {mode} at its start, unseen since")
         words, denied = f"approval mode {mode}", frozenset(_held_back(own, chosen, command))
         if mode == "yolo":
             return Rights(Reach.EVERYTHING, words, denied=denied, bypasses=True)
@@ -80,13 +85,26 @@ def _mode_of(command: Command, chosen: Sequence[Json]) -> str:
     return str(default) if default in ("auto_edit", "plan") else "default"
 
 
+def _rules_in(folder: str) -> Iterator[Json]:
+    for path in glob.glob(f"{glob.escape(folder)}/policies/*.toml"):
+        yield from objects_at(checked_file(path, _POLICY, tomllib.loads), "rule")
+
+
+def _may_send_unasked(folder: str, chosen: Sequence[Json], command: Command) -> bool:
+    """Whether the user has approved ccwatch's command, or more of its tools than `install` does."""
+    rules = (each for each in _rules_in(folder) if each.get("decision") == "allow")
+    approved = [each for each in rules if each.get("toolName") != APPROVED_TOOLS]
+    listed = _first(chosen, "tools", "allowed"), command.values_of("--allowed-tools")
+    is_trusted = bool(_first(chosen, "mcpServers", _SERVER, "trust"))
+    return is_trusted or _SERVER in str((approved, listed))
+
+
 def _held_back(folder: str, chosen: Sequence[Json], command: Command) -> Iterator[str]:
     """The user's rules, which go before any mode's."""
-    for path in glob.glob(f"{glob.escape(folder)}/policies/*.toml"):
-        for rule in objects_at(checked_file(path, _POLICY, tomllib.loads), "rule"):
-            if rule.get("decision") != "allow":
-                keys = "mcpName", "toolName", "commandPrefix", "commandRegex", "argsPattern"
-                yield " ".join(str(rule[key]) for key in keys if key in rule)
+    for rule in _rules_in(folder):
+        if rule.get("decision") != "allow":
+            keys = "mcpName", "toolName", "commandPrefix", "commandRegex", "argsPattern"
+            yield " ".join(str(rule[key]) for key in keys if key in rule)
     for key in _TOOL_LISTS:
         if listed := _first(chosen, "tools", key):
             yield f"tools.{key} = {listed}"

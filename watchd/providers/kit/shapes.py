@@ -9,11 +9,25 @@ which the key ``str`` stands for any key. Other fields, and those that are null,
 
 import json
 import os
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from watchd.tail.records import scrub_value
+import msgspec
+
+from watchd.tail.backwards import lines_from_end
+from watchd.tail.lines import Line
+from watchd.tail.records import object_in, records_in, scrub_value
+from watchd.util.wire import Json
+
+_WRITE_PAUSES_SECONDS = (0.01, 0.05, 0.2, 0.5, 0.0)
+
+
+class _AnyObject(msgspec.Struct):
+    """A JSON object, of which nothing is kept."""
 
 
 class Damaged(Exception):
@@ -46,3 +60,41 @@ def checked_file(path: str, shape: object, parse: Callable[[str], object] = json
     except (OSError, ValueError, RecursionError):
         pass
     raise Damaged(path)
+
+
+def checked_records(
+    path: str, *words: bytes, is_harmless: Callable[[bytes], object] = lambda _: False
+) -> Iterator[Json]:
+    """The records of a JSONL file that hold one of the words, newest first.
+
+    Raises ``Damaged`` on reaching a part that cannot be read, unless that ``is_harmless``.
+    """
+    try:
+        for line in _settled_lines(path):
+            for record in reversed(list(records_in([Line(0, len(line), line)], _unparsed))):
+                data = record.data or b""
+                is_wanted = any(word in data for word in words)
+                if record.value is None and (is_wanted or not is_harmless(data)):
+                    raise Damaged(path)
+                if is_wanted and (value := object_in(record.value or b"")):
+                    yield value
+    except FileNotFoundError:
+        return
+    except OSError:
+        raise Damaged(path) from None
+
+
+def _settled_lines(path: str) -> Iterator[bytes]:
+    """A last line that is still being written is given a moment to be finished."""
+    for pause in _WRITE_PAUSES_SECONDS:
+        with closing(lines_from_end(path)) as lines:
+            if not (last := next(lines)) or object_in(last) or not pause:
+                yield from filter(None, chain([last], lines))
+                return
+        time.sleep(pause)
+
+
+def _unparsed(data: bytes) -> bytes:
+    """Checks that it is one JSON object, which is quicker than building that."""
+    msgspec.json.decode(data, type=_AnyObject)
+    return data

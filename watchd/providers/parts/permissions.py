@@ -113,6 +113,13 @@ class Permissions:
         """None if they cannot be told. Never guess: too few and too many both let a message by."""
         return None
 
+    def sender_rights(self, session_id: str, as_of: float) -> Rights | None:
+        """As ``rights``, for a session that is sending.
+
+        Where a mode changes unseen, these are the least that it may have, and ``rights`` the most.
+        """
+        return self.rights(session_id, as_of)
+
     def rights_in_mode(self, session_id: str, mode: str, as_of: float) -> Rights | None:
         """As ``rights``, in the mode that the agent has just named to its hook."""
         return None

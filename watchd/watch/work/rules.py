@@ -5,7 +5,8 @@ says whether the work goes on. The same rules judge a pause in history, where th
 shows how long it lasted, and the pause at the end of the transcript, where the clock does.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -122,14 +123,25 @@ def within_run(start: TurnStart, span: tuple[float, float] | None) -> TurnStart:
     return start
 
 
+def as_taken(start: TurnStart, taken_at: Sequence[float]) -> TurnStart:
+    """A turn counts as queued by when the agent took its prompt, however late that was written."""
+    pause, earlier = start.before, bisect_right(taken_at, start.at or 0.0)
+    if earlier and pause.since and 0 < taken_at[earlier - 1] - pause.since <= _queued_within(pause):
+        return replace(start, before=replace(pause, queued=True))
+    return start
+
+
+def _queued_within(pause: Pause) -> float:
+    return pause.next_turn_seconds - _REPLAY_MARGIN_SECONDS
+
+
 def judge_start(work: Work, start: TurnStart, watch: Watch) -> tuple[Verdict, Work]:
     """What the pause before a turn meant for the open work, and the work that has that turn."""
     pause, cause = start.before, start.trigger
     lasted = start.at - pause.since if start.at and pause.since else None
     is_long = lasted is not None and lasted >= BACKGROUND_SECONDS
     # A pause far below zero shows that the clock was put back, and says nothing of a queue.
-    queued_within = pause.next_turn_seconds - _REPLAY_MARGIN_SECONDS
-    is_brief = lasted is not None and abs(lasted) <= queued_within
+    is_brief = lasted is not None and abs(lasted) <= _queued_within(pause)
     was_queued = is_brief and not pause.records_queue
     is_set_off = cause is not None and bool(own_jobs([cause], work, watch))
     if work.background_reported:

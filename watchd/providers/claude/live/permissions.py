@@ -3,16 +3,20 @@
 import math
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from watchd.providers.base import Provider
+from watchd.providers.claude.live import mode_notes
 from watchd.providers.claude.live.registry import Registry, RegistryEntry
 from watchd.providers.claude.live.settings import BYPASS, FLAG, ClaudeSettings
+from watchd.providers.kit.shapes import Damaged, checked_records
 from watchd.providers.parts.permissions import Inbound, Permissions, Policy, Reach, Rights
 from watchd.system import processes
-from watchd.tail.backwards import records_from_end
 from watchd.util.times import parse_time
+from watchd.util.wire import Json
 
+_MODE_KEY = b'"permissionMode"'
+_UNKNOWN = "unknown"
 _REACH = {
     "default": Reach.NOTHING,
     "manual": Reach.NOTHING,
@@ -43,6 +47,19 @@ class ClaudePermissions(Permissions):
         found = [self._rights_in(each, as_of) for each in self._holders(session_id, as_of)]
         return found[0] if len(set(found)) == 1 else None
 
+    def sender_rights(self, session_id: str, as_of: float) -> Rights | None:
+        """Our hook notes the mode before each call that can send, so Shift+Tab is seen."""
+        if note := mode_notes.read(session_id):
+            known_at = [each.started_at / 1000 for each in self._holders(session_id, as_of)]
+            records = checked_records(self._path_of(session_id, as_of), _MODE_KEY)
+            try:
+                known_at.append(_last_turn_at(x for x in records if x.get("permissionMode")))
+            except Damaged:
+                return None
+            if note.at >= max(known_at):
+                return self.rights_in_mode(session_id, note.mode, as_of)
+        return self.rights(session_id, as_of)
+
     def rights_in_mode(self, session_id: str, mode: str, as_of: float) -> Rights | None:
         found = {rights_of(mode, self._settings_of(x)) for x in self._holders(session_id, as_of)}
         return found.pop() if len(found) == 1 else None
@@ -58,7 +75,9 @@ class ClaudePermissions(Permissions):
 
     def _settings_of(self, holder: RegistryEntry) -> ClaudeSettings:
         arguments = processes.command_line(holder.pid)
-        return ClaudeSettings(self._provider.root, str(holder.cwd), arguments)
+        return ClaudeSettings(
+            self._provider.root, str(holder.cwd), arguments, holder.started_at / 1000
+        )
 
     def _rights_in(self, holder: RegistryEntry, as_of: float) -> Rights | None:
         settings = self._settings_of(holder)
@@ -89,20 +108,27 @@ class ClaudePermissions(Permissions):
 
     def _mode(self, holder: RegistryEntry, settings: ClaudeSettings, as_of: float) -> str:
         """Until this process has had a turn, it is the widest of the modes that it may be in."""
-        self._provider.refresh(as_of)
-        path = next(iter(self._provider.files.get(holder.session_id, ())), "")
-        modes = (x.get("permissionMode") for x in records_from_end(path, b'"permissionMode"'))
-        recorded = next((each for each in modes if isinstance(each, str)), None)
+        path = self._path_of(holder.session_id, as_of)
+        try:
+            modes = (each.get("permissionMode") for each in checked_records(path, _MODE_KEY))
+            recorded = next((str(each) for each in modes if each is not None), None)
+            turn_at = _last_turn_at(checked_records(path, b'"assistant"', _MODE_KEY))
+        except Damaged:
+            return _UNKNOWN
         given, default = settings.given_mode, settings.value("permissions", "defaultMode")
-        if _last_turn_at(path) >= holder.started_at / 1000:
+        if turn_at >= holder.started_at / 1000:
             return recorded or given or str(default or "default")
         # A resume takes up the recorded mode, and with no setting a terminal may start in auto.
         possible = [given or str(default or "auto"), *filter(None, [recorded])]
         return max(possible, key=lambda mode: _REACH.get(mode, math.inf))
 
+    def _path_of(self, session_id: str, as_of: float) -> str:
+        self._provider.refresh(as_of)
+        return next(iter(self._provider.files.get(session_id, ())), "")
 
-def _last_turn_at(path: str) -> float:
-    for record in records_from_end(path, b'"assistant"', b'"permissionMode"'):
+
+def _last_turn_at(newest_first: Iterable[Json]) -> float:
+    for record in newest_first:
         if record.get("type") in ("user", "assistant"):
             return parse_time(record.get("timestamp")) or 0.0
     return 0.0

@@ -1,15 +1,17 @@
 """The settings of one running Claude Code, from its files and its command line."""
 
 import glob
+import math
 import os
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.shapes import Damaged, checked_file, fits
 from watchd.tail.records import embedded_json
 from watchd.util.projects import project_of
+from watchd.util.stat_key import key_at
 
 FLAG = "--settings"
 BYPASS = "bypassPermissions"
@@ -47,8 +49,10 @@ class Layer(NamedTuple):
 class ClaudeSettings:
     """``layers`` has the one that takes precedence first."""
 
-    def __init__(self, root: str, directory: str, arguments: list[str]) -> None:
-        self.directory = directory
+    def __init__(
+        self, root: str, directory: str, arguments: list[str], started_at: float = math.inf
+    ) -> None:
+        self.directory, self._started_at = directory, started_at
         self.user_file = os.path.join(root, "settings.json")
         self.arguments = list(takewhile(lambda word: word != "--", arguments))
         self.layers = list(self._read())
@@ -101,10 +105,10 @@ class ClaudeSettings:
         for folder in MANAGED_FOLDERS:
             parts = sorted(glob.glob(f"{folder}/managed-settings.d/*.json"), reverse=True)
             yield from _files(*parts, f"{folder}/managed-settings.json")
-        for given in self.option(FLAG):
-            if isinstance(inline := embedded_json(given), dict):
-                yield Layer(FLAG, inline)
-            yield from (Layer(FLAG, x.values) for x in _files(os.path.join(self.directory, given)))
+        for flag, following in pairwise([*self.arguments, ""]):
+            name, has_value, value = flag.partition("=")
+            if name == FLAG:
+                yield from self._given(value if has_value else following)
         chosen = self.option("--setting-sources")
         sources = chosen[0].split(",") if chosen else ("local", "project", "user")
         if "local" in sources:  # It is kept at the top of the repository, for all its work trees.
@@ -115,6 +119,17 @@ class ClaudeSettings:
             yield from _files(f"{self.directory}/.claude/settings.json", is_in_project=True)
         if "user" in sources:
             yield from _files(self.user_file)
+
+    def _given(self, given: str) -> Iterator[Layer]:
+        """The process goes by what a file said at its start, which is lost once that changes."""
+        if isinstance(inline := embedded_json(given), dict):
+            yield Layer(FLAG, inline)
+            return
+        path = os.path.join(self.directory, given)
+        layers = [Layer(FLAG, each.values) for each in _files(path)]
+        yield from layers
+        if not (layers and (key := key_at(path)) and key.changed_ns / 1e9 <= self._started_at):
+            yield Layer(FLAG, None)
 
 
 def _files(*paths: str, is_in_project: bool = False) -> Iterator[Layer]:

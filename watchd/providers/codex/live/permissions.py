@@ -9,9 +9,8 @@ from watchd.providers.codex.live import server
 from watchd.providers.codex.live.rules import approved_in
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import newest_write
-from watchd.providers.kit.shapes import Damaged, fits
+from watchd.providers.kit.shapes import Damaged, checked_records, fits
 from watchd.providers.parts.permissions import Permissions, Reach, Rights
-from watchd.tail.backwards import records_from_end
 from watchd.util.times import parse_time
 
 _TURN, _CHANGE = "turn_context", "thread_settings_applied"
@@ -59,7 +58,10 @@ class CodexPermissions(Permissions):
         if presence.pid is None or presence.held_since is None:
             return None
         lock = os.path.join(liveness.folder, f"{session_id}.lock")
-        recorded = self._recorded(session_id, max(presence.held_since, newest_write([lock])))
+        try:
+            recorded = self._recorded(session_id, max(presence.held_since, newest_write([lock])))
+        except Damaged:
+            recorded = None
         if not recorded and liveness.holds_for_others(presence.pid):
             recorded = self._on_server(session_id)
         return rights_of(recorded, self._provider.root) if recorded else None
@@ -86,7 +88,7 @@ class CodexPermissions(Permissions):
         """An older record does not count: a resume can change the sandbox, and records nothing."""
         paths = self._provider.files.get(session_id, ())
         for path in sorted(filter(os.path.exists, paths), key=os.path.getmtime, reverse=True):
-            for record in records_from_end(path, _TURN.encode(), _CHANGE.encode()):
+            for record in checked_records(path, _TURN.encode(), _CHANGE.encode()):
                 if (parse_time(record.get("timestamp")) or 0) < opened_at - _ROUNDING_SECONDS:
                     break
                 payload = record.get("payload")

@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
+from msgspec.structs import replace
+
 from watchd.providers.kit.decoding import dig
 from watchd.providers.opencode.live.liveness import OpenCodeLiveness, is_version_1
 from watchd.providers.opencode.live.queries import head_of
@@ -15,6 +17,7 @@ from watchd.providers.parts.permissions import Permissions, Rights
 from watchd.system import processes
 
 _AUTO_FLAGS = frozenset({"--auto", "--yolo", "--dangerously-skip-permissions"})
+_PALETTE = "and auto-approve may have been switched in its command palette"
 _OWN_SERVER_FLAGS = frozenset({"--standalone", "--server"})
 
 
@@ -25,6 +28,12 @@ class OpenCodePermissions(Permissions):
         self._liveness = liveness
 
     def rights(self, session_id: str, as_of: float) -> Rights | None:
+        return self._rights(session_id, as_of, at_most=True)
+
+    def sender_rights(self, session_id: str, as_of: float) -> Rights | None:
+        return self._rights(session_id, as_of, at_most=False)
+
+    def _rights(self, session_id: str, as_of: float, *, at_most: bool) -> Rights | None:
         head = head_of(self._liveness.provider, session_id)
         if head is None or head.details.cwd is None:
             return None
@@ -40,7 +49,11 @@ class OpenCodePermissions(Permissions):
                 return None
             rules += rules_in(head.permission)
             servers = extra.get("servers", [])
-            return rights_of(rules, mode, head.details.cwd, servers, is_auto=is_auto)
+            if holder.record.headless:
+                return rights_of(rules, mode, head.details.cwd, servers, is_auto=is_auto)
+            # The command palette turns auto-approve on and off, in the terminal's memory alone.
+            found = rights_of(rules, mode, head.details.cwd, servers, is_auto=at_most)
+            return replace(found, mode=f"agent {mode}, {_PALETTE}") if found else None
         seen = self._liveness.presence(session_id, as_of)
         server = self._liveness.shared_server(session_id, as_of)
         if not (head.is_v2 and server) or flags & _OWN_SERVER_FLAGS or seen.prompts_hidden_because:
