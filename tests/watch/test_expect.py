@@ -1,7 +1,9 @@
 """Sessions that are known only by their future id, their process or their directory."""
 
+import time
+
 import pytest
-from harness import ClaudeActor
+from harness import ClaudeActor, until
 from harness.box import CCWATCH
 from msgspec import to_builtins
 from watch.scenes import (
@@ -83,12 +85,23 @@ def test_a_pid_covers_a_turn_that_ended_before_arming(engine, agent):
     assert only(engine.look(expect(engine, agent.process)), "excerpt") == "Quick."
 
 
-def test_a_worker_never_seen_to_hold_a_session_is_found_by_its_directory(engine, box, agent):
-    cursor = expect(engine, worker := bystander(box))
+def test_a_worker_never_seen_to_hold_a_session_is_found_by_its_directory(box, agent):
+    """The daemon looks from arming on, and would have seen a neighbour."""
+    with_history(agent)
+    cursor = box.arm(f"pid:{(worker := bystander(box)).pid}", "--expect", "--until=turn_end")
     another(agent, cwd=agent.box.home).turn("Elsewhere.")
-    with_history(agent).turn("Quick.")
+    agent.turn("Quick.")
     end(worker)
-    assert only(engine.wait(cursor), "session_id", "excerpt") == (agent.id, "Quick.")
+    assert only(box.json("wait", cursor), "session_id", "excerpt") == (agent.id, "Quick.")
+
+
+def test_but_not_if_nothing_was_looking(engine, box, agent):
+    cursor = expect(engine, worker := bystander(box))
+    with_history(agent).turn("Perhaps a neighbour's.")
+    until(lambda: time.time() > agent.path.stat().st_mtime + 0.02, "a later time")
+    end(worker)
+    with pytest.raises(Ambiguous, match=agent.id):
+        engine.wait(cursor)
 
 
 def test_a_worker_that_ends_without_a_turn_is_not_found(engine, agent):

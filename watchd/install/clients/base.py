@@ -18,7 +18,7 @@ HOME_VARIABLE = "CCWATCH_HOME"
 LONGEST_WAIT_SECONDS = 7200
 _HOOK_SECONDS = 10
 #: The tools of Claude Code's through which a message can be sent.
-_CAN_SEND = f"^(Bash|Monitor|mcp__.*{NAME}__ask_session)$"
+_CAN_SEND = f"^(Bash|Monitor|mcp__.*{NAME}__ask_.*)$"
 
 Keys = tuple[str, ...]
 

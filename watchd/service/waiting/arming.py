@@ -149,7 +149,7 @@ class Arming:
             arming.arm, wanted, options, locators.scope, context.as_of
         )
         await locators.save()
-        if self.background and watch.wants(Condition.DONE) and not request.waits_now:
+        if self.background and not request.waits_now:
             for target in armed.targets:
                 if isinstance(target, ExpectedTarget) and target.pid and not target.armed_at:
                     is_awaited = partial(self._is_awaited, watch)

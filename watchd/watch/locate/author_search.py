@@ -44,7 +44,9 @@ class AuthorSearch:
         self._target, self._scope, self._runs = target, scope, runs
         self._recent, self._seen_holders = recent, seen_holders
         self._directory = kernel.real_path(os.fsdecode(target.value))
-        self._looking_since, self._opened_at = time.time(), time.monotonic()
+        #: Since when a neighbour would have been seen.
+        self.looking_since = time.time()
+        self._opened_at = time.monotonic()
         self._prompts: dict[SessionRef, str | None] = {}
 
     def find(
@@ -152,9 +154,9 @@ class AuthorSearch:
         would have been seen, if the session also began as the worker's would: with the prompt on
         the command line, and in a headless run at once.
         """
-        if recent.at >= self._looking_since or any(self._is_named(recent, run) for run in runs):
+        if recent.at >= self.looking_since or any(self._is_named(recent, run) for run in runs):
             return False
-        if recent.session.provider.written_at(recent.session.id) < self._looking_since:
+        if recent.session.provider.written_at(recent.session.id) < self.looking_since:
             return True
         late = [x for x in runs if x.is_headless and recent.at - x.started_at > START_UP_SECONDS]
         return all(run.names_its_work or run in late for run in runs)
@@ -213,7 +215,7 @@ class AuthorSearch:
         runs = [run for run in runs if not run.ended_at and run.started_at < recent.at]
         if _is_closed(recent, presence):
             return bool(runs)
-        was_unwatched = not recent.is_running and recent.at < self._looking_since
+        was_unwatched = not recent.is_running and recent.at < self.looking_since
         unlike = (run.is_headless and not self._is_named(recent, run) for run in runs)
         return was_unwatched and any(unlike)
 
@@ -229,7 +231,7 @@ class AuthorSearch:
             return self._is_young
         if self._facts_of(recent).prompt in words:
             return self._is_young and not recent.is_running and recent.at < seen.first_looked_at
-        return self._is_young and recent.at < self._looking_since
+        return self._is_young and recent.at < self.looking_since
 
 
 def ambiguous(target: ExpectedTarget, ids: list[str]) -> Ambiguous:

@@ -33,6 +33,8 @@ from watchd.watch.scope import ProviderScope
 _PATIENCE_SECONDS = 30.0
 _LOOK_SECONDS = 0.2
 T = TypeVar("T")
+#: The searches that go on between arming and the first wait, by the key of their runs.
+_OBSERVING: dict[bytes, ProcessSearch] = {}
 
 
 class HeldSession(NamedTuple):
@@ -144,10 +146,13 @@ class SessionLocators:
         for target in (each for each in targets if isinstance(each, ExpectedTarget)):
             search = None
             if target.kind == "pid":
+                observing = _OBSERVING.get(self._key_of("runs", target))
                 seen_holders = await self._load(self._key_of("sightings", target), SeenHolders)
                 seen_runs = await self._load(self._key_of("runs", target), SeenRuns)
                 earlier = seen_holders or {}, seen_runs
                 search = ProcessSearch(target, self.scope, self._taken, glimpses, earlier)
+                if observing:
+                    search.take_over_from(observing)
             self._each[target] = SessionLocator(target, self.scope, self.watch, search)
 
     def at_arming(
@@ -164,6 +169,8 @@ class SessionLocators:
 
     async def observe_start(self, target: ExpectedTarget, is_awaited: Callable[[], bool]) -> None:
         """See which session a worker takes, since its first wait may come only after its end."""
+        if search := self[target].search:
+            _OBSERVING[self._key_of("runs", target)] = search
         # An error is for the wait to report, and any other would end the daemon.
         try:
             with anyio.move_on_after(_PATIENCE_SECONDS), suppress(WatchError):
@@ -174,6 +181,8 @@ class SessionLocators:
                     await anyio.sleep(_LOOK_SECONDS)
         except Exception:
             log.exception("Cannot look for the session of a process")
+        finally:
+            _OBSERVING.pop(self._key_of("runs", target), None)
 
     async def save(self, *targets: ExpectedTarget) -> None:
         """Store what has been seen for those targets, or for all."""

@@ -93,6 +93,12 @@ class ProcessSearch:
     def cues(self) -> set[Cue]:
         return {*self._recent.undecided, *self.runs.seen.tree}
 
+    def take_over_from(self, earlier: "ProcessSearch") -> None:
+        """That search is still under way, so no neighbour has run unseen since it began."""
+        self._authors.looking_since = earlier._authors.looking_since
+        self.runs.seen = earlier.runs.seen
+        self.seen_holders.update(earlier.seen_holders)
+
     def find(
         self, as_of: float, *, needs_turn: bool = True, latest: bool = False
     ) -> ProcessSession | None:
