@@ -41,6 +41,8 @@ class Playback:
         """The last record that this adds is so many seconds old."""
         start, self._played = self._played, self._lines_at(checkpoint)
         if data := b"".join(self._lines[start : self._played]):
+            if self.actor.provider == "claude":
+                self.actor.announce("busy")
             self.actor.append(self._ending_at(time.time() - ago, data))
         if self.actor.provider == "codex":
             self._name_thread()

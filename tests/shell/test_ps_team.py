@@ -10,6 +10,7 @@ from providers.recorded import sessions_in
 from rig.scenarios.team import SCRIPT
 from shell.test_ps import blocked
 
+from ccwatch_cli.views.live_text import cause_in
 from watchd.watch.overview import ended as ended_module
 
 AGENTS = "claude", "codex"
@@ -91,6 +92,22 @@ def test_a_failed_turn_says_why_and_not_what_the_turn_before_said(box, agent, le
     shown = box.run("ps").stdout
     assert "idle (failed)" in shown and "Planned." not in shown
     assert shown.endswith(f"\n  │ {lead}No such model.\n")
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        (
+            'API Error: 529 {"error":{"message":"Over\\"loaded"},"id":1}',
+            'API Error: 529 Over"loaded',
+        ),
+        ('{"detail": "Half a pair: \\ud800"}', "Half a pair: ?"),
+        ('{"error": {"message": "It is cu…', None),
+        ('No "message": "here"', None),
+    ],
+)
+def test_only_a_whole_sentence_is_taken_from_an_apis_reply(message, cause):
+    assert cause_in(message) == (cause or message)
 
 
 def test_a_failure_and_an_mcp_calls_arguments_are_masked(box, claude, codex):

@@ -35,5 +35,6 @@ def cause_in(message: str) -> str:
     """An agent may quote an API's whole reply. Its one sentence is enough for a person."""
     if found := _QUOTED_REPLY.match(message):
         with suppress(ValueError):
-            return f"{found['lead']}{json.loads(found['words'])}"
+            words = json.loads(found["words"]).encode(errors="replace").decode()
+            return f"{found['lead']}{words}"
     return message
