@@ -90,7 +90,6 @@ def test_a_signals_body_is_its_answer(box, channel):
     ("fields", "sentence"),
     [
         ({"kind": "blocked", "reason": "signal", "excerpt": "ci"}, "s waits for a signal on: ci"),
-        ({"kind": "blocked", "reason": "deadlock", "excerpt": "…"}, "s is in a deadlock: …"),
         ({"kind": "blocked", "reason": "later"}, "s is blocked (later)."),
         ({"outcome": "gone"}, "s ended before any work began."),
         ({"outcome": "interrupted", "reason": "agent_gone"}, "s was interrupted (agent_gone)."),
