@@ -66,7 +66,7 @@ def test_a_handle_from_another_state_folder_says_so(own_box):
     assert "CCWATCH_HOME" in own_box.json("wait", armed["cursor"], env=elsewhere, code=3)["message"]
 
 
-def test_a_cursor_is_a_handle_that_never_expires_and_that_the_shell_takes(own_box):
+def test_a_cursor_is_a_handle_that_the_shell_takes_and_that_lasts_30_days(own_box):
     worker, mcp = CodexActor(own_box).turn(), McpClient(own_box)
     armed = mcp.call("wait_for_session", session_id=worker.id, channel="reviews", until="turn_end")
     worker.turn("First.")
@@ -76,14 +76,24 @@ def test_a_cursor_is_a_handle_that_never_expires_and_that_the_shell_takes(own_bo
 
     mcp.server.close()
     own_box.run("daemon", "stop")
-    with closing(sqlite3.connect(own_box.state / "state.db")) as db, db:
-        db.execute("UPDATE handles SET used_at = used_at - 10 * 365 * 86400")
     engine = Engine(own_box)
-    engine.local.portal.call(engine.local.service.prune)
 
+    def handles_after(days):
+        with closing(sqlite3.connect(own_box.state / "state.db")) as db:
+            with db:
+                db.execute("UPDATE handles SET used_at = used_at - ? * 86400", [days])
+            engine.local.portal.call(engine.local.service.prune)
+            return db.execute("SELECT * FROM handles").fetchall()
+
+    assert handles_after(29)
     again = own_box.json("wait", armed["cursor"])
     assert [event["excerpt"] for event in again["events"]] == ["First.", "Second."]
     assert len(again["cursor"]) == HANDLE_CHARACTERS
     later = own_box.json("wait", first["cursor"], env={"CODEX_SANDBOX_NETWORK_DISABLED": "1"})
     assert [event["excerpt"] for event in later["events"]] == ["Second."]
     assert len(own_box.arm(worker.id)) > HANDLE_CHARACTERS
+
+    assert not handles_after(31)
+    expired = own_box.json("wait", armed["cursor"], code=3)
+    assert (expired["status"], expired["events"]) == ("cursor_expired", [])
+    assert "cursor" not in expired and "over 30 days ago" in expired["message"]

@@ -3,12 +3,15 @@
 import json
 import signal
 import socket
+import sqlite3
 import sys
+from contextlib import closing
 
 import psutil
 import pytest
 from campaign.installation import Installation
 from harness import ClaudeActor, McpClient, until
+from harness.engine import Engine
 from harness.sleeper import Sleeper
 
 from watchd.wakes import delivery
@@ -100,6 +103,25 @@ def test_a_wake_that_fell_due_in_a_closed_session_is_told_at_the_resume(box, sle
     resumed.actor.turn(prompt=(text := resumed.receive(token=None)))
     assert cursor in text.split()
     resumed.assert_no_more()
+
+
+def test_the_handle_of_a_due_wake_outlasts_30_days(box, sleeper):
+    wanted, unused = (box.arm(*(f"--channel={x}-{n}" for n in range(30))) for x in "ab")
+    sleeper.set(wanted)
+    sleeper.actor.kill()
+    box.json("signal", "a-0", "Here.")
+    await_due(box)
+    box.end_background()
+    with closing(sqlite3.connect(box.state / "state.db")) as store, store:
+        store.execute("UPDATE handles SET used_at = 0")
+
+    box.run("daemon", "start")
+
+    def status_of(cursor):
+        return Engine(box).look(cursor)["status"]
+
+    until(lambda: status_of(wanted) == "event", "the handle to be kept")
+    assert status_of(unused) == "cursor_expired"
 
 
 def test_a_session_that_bypasses_permissions_is_prompted_by_its_own_server(box, sleeper):

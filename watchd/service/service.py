@@ -217,6 +217,7 @@ class Service:
 
     async def prune(self) -> None:
         await self._signal_store.prune(time.time())
+        await self.wakes.keep_cursors()
         await self._state.prune(time.time())
         await anyio.to_thread.run_sync(mode_notes.prune, self.home)
 

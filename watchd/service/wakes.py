@@ -67,6 +67,12 @@ class Wakes:
                     await self.delivery.resume()
                 self._resumed = version
 
+    async def keep_cursors(self) -> None:
+        """A wake that is due waits past its deadline, for as long as its session stays closed."""
+        for wake in await self._store.of_session(None):
+            if wake.status in OPEN:
+                await self._watches.cursors.keep_until(wake.cursor, time.time())
+
     async def wake_set(self, context: Context, request: WakeSet) -> WakeInfo:
         cursor = request.cursor
         if (seconds := parse_duration(request.timeout, "timeout")) > _MAX_SECONDS:

@@ -119,13 +119,17 @@ class StateStore:
         await self.database.change(sql, provider, os.fsencode(path))
         self._roots_key = None
 
-    async def put_handle(self, handle: bytes, cursor: bytes, used_at: float = 0.0) -> None:
-        """A ``used_at`` in the future keeps the handle until then, and infinity for good."""
+    async def put_handle(self, handle: bytes, cursor: bytes) -> None:
         sql = """INSERT INTO handles (id, cursor, used_at) VALUES (?, ?, ?)
                  ON CONFLICT DO UPDATE SET cursor = excluded.cursor, used_at = excluded.used_at
                  WHERE used_at < ? OR cursor != excluded.cursor"""
-        now = max(time.time(), used_at)
+        now = time.time()
         await self.database.change(sql, handle, cursor, now, now - _TOUCH_SECONDS)
+
+    async def keep_handle(self, handle: bytes, used_at: float) -> None:
+        """Have it last as if it were used at that time, which may be in the future."""
+        sql = "UPDATE handles SET used_at = ? WHERE id = ? AND used_at < ?"
+        await self.database.change(sql, used_at, handle, used_at - _TOUCH_SECONDS)
 
     async def handle(self, handle: bytes) -> tuple[bytes, bool] | None:
         """The cursor's long form, and whether it is time to note the handle's use."""

@@ -295,18 +295,16 @@ class Cursors:
         is_long = len(text := _seal(_WHOLE + packed)) > MAX_CHARACTERS
         if is_long or (wants_short and _gains_by_a_handle(watch)):
             handle = digest(text, size=14)
-            # The cursor that the shell would be given never expires, so nor does its handle.
-            used_at = 0.0 if is_long else math.inf
             with suppress(WatchError):  # The long form serves where nothing can be stored.
-                await self._store.put_handle(handle, packed, used_at)
+                await self._store.put_handle(handle, packed)
                 return _seal(_HANDLE + handle)
         return text
 
     async def keep_until(self, text: str, at: float) -> None:
         """Have a handle's stored copy last as if it were used at that time."""
         content = _unseal(text.strip())
-        if content[:1] == _HANDLE and (stored := await self._store.handle(content[1:])):
-            await self._store.put_handle(content[1:], stored[0], at)
+        if content[:1] == _HANDLE:
+            await self._store.keep_handle(content[1:], at)
 
     async def read(self, text: str) -> Watch | None:
         """None for a handle whose stored copy has expired."""
