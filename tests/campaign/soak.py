@@ -9,14 +9,14 @@ import psutil
 from harness import until
 
 from campaign.faults import move_files
-from campaign.history import Posted
+from campaign.history import Answered, Posted
 from campaign.rounds import play_round
 from campaign.waiters import Blocker, Follower, LoneFollower
 
 _STEPS_A_ROUND = 20
 #: By the last word of a gauge's name: how much it may rise, as a share and as an amount.
 _SLACK = {"KiB": (0.02, 256), "descriptors": (0, 3), "threads": (0, 3), "watches": (0, 3)}
-_SLACK["post"] = (0.05, 0)
+_SLACK["post"] = _SLACK["cursor"] = (0.05, 0)
 
 
 def soak(world, seconds):
@@ -85,4 +85,7 @@ def _files(world):
                     sizes[f"{name} bytes a post"] = round(size / posts)
                 else:
                     sizes[f"{name} KiB"] = size >> 10
+    # The busier the machine, the more posts share one result, and so one stored cursor.
+    cursors = {each.cursor for each in world.history if isinstance(each, Answered)}
+    sizes["state.db bytes a cursor"] = round((state / "state.db").stat().st_size / len(cursors))
     return sizes

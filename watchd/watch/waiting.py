@@ -60,6 +60,11 @@ class _Slot:
         self.due = True
         self._wake()
 
+    def close(self) -> None:
+        """The source refers back to it, and would keep its reader until a full collection."""
+        self.source.close()
+        del self.source
+
     @property
     def attention(self) -> PendingEvent | None:
         """Under ``all``, an event that is no match and needs the waiter at once."""
@@ -104,7 +109,7 @@ class WaitLoop:
             for target in self._watch.targets:
                 self._slots.append(slot := _Slot(target, as_of, lambda: self._changed.set()))
                 slot.source = open_source(target, slot.notify)
-                stack.callback(slot.source.close)
+                stack.callback(slot.close)
             if questions:
                 stack.enter_context(questions.listening(lambda: self._changed.set()))
             return await self._loop(seconds_left, questions)

@@ -16,6 +16,7 @@ from watchd.index.storage.database import WriteTarget
 from watchd.index.storage.schema import Document
 from watchd.index.storage.writing import Change
 from watchd.providers.kit.readers.jsonl import BATCH_BYTES
+from watchd.system import malloc
 from watchd.tail.marks import Gap
 
 _COMMIT_AT_CHARACTERS = 6 << 20
@@ -33,6 +34,7 @@ class BatchIndexer:
         self.problems: dict[Name, str] = {}
         self._target, self._bulk = target, bulk
         self._faults = ProviderErrors()
+        self._has_merged = False
         self._sessions: OrderedDict[Name, SessionIndexer] = OrderedDict()
 
     def register(self, jobs: Sequence[IndexJob]) -> None:
@@ -52,6 +54,9 @@ class BatchIndexer:
                 batch.commit()
                 return len(jobs) - done
         batch.commit()
+        if self._has_merged:  # That held all of a session's rows.
+            malloc.give_back()
+            self._has_merged = False
         return self.run(subagents, budget) if subagents else 0
 
     def mark_deleted(self, names: Iterable[Name]) -> None:
@@ -73,7 +78,9 @@ class BatchIndexer:
             batch.add(change, read)
             if change.document.size >= 0:
                 self._keep(job.name, session)
-                later += _subagent_jobs(job, change.document) if session.was_rewritten else ()
+                if session.was_rewritten:
+                    later += _subagent_jobs(job, change.document)
+                    self._has_merged = True
                 break
         else:
             if budget.is_spent():

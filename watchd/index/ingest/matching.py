@@ -9,6 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 from zlib import crc32
@@ -119,8 +120,15 @@ class Matcher:
         self._rows = list(self.unmatched.values())
         self._cause = cause
         self._by_identity = _grouped(self._rows, attrgetter("identity"))
-        self._by_text = _grouped((row for row in self._rows if row.text), attrgetter("text"))
-        self._by_time = _grouped(self._rows, attrgetter("role", "at"))
+
+    # As a rule every entry is found by its id, and these two are never made.
+    @cached_property
+    def _by_text(self) -> dict[Hashable, list[Row]]:
+        return _grouped((row for row in self._rows if row.text), attrgetter("text"))
+
+    @cached_property
+    def _by_time(self) -> dict[Hashable, list[Row]]:
+        return _grouped(self._rows, attrgetter("role", "at"))
 
     def match(self, drafts: Drafts, after: float) -> None:
         """The surest evidence is used first. ``after`` is the order of the entry before them."""
@@ -168,13 +176,13 @@ class Matcher:
         return self.held_by(replace(draft.record, record_id=draft.entry.id, at=draft.entry.at))
 
     def _same_text(self, draft: DraftRow) -> Iterable[Row]:
-        rows = self._left(self._by_text.get(draft.text))
+        rows = self._left(self._by_text.get(draft.text)) if self.unmatched else ()
         if draft.entry.at:
             return (row for row in rows if row.at == draft.at)
         return () if draft.has_lasting_id else (row for row in rows if row.role == draft.role)
 
     def _same_time(self, draft: DraftRow) -> Iterable[Row]:
-        if draft.has_lasting_id or not draft.entry.at:
+        if draft.has_lasting_id or not (draft.entry.at and self.unmatched):
             return ()
         return self._left(self._by_time.get((draft.role, draft.at)))
 

@@ -22,6 +22,7 @@ _QUEUE_PATIENCE_SECONDS = 30.0  # Off its server, Codex looks at the queue every
 _GOAL_PATIENCE_SECONDS = 15.0  # An active goal starts its next turn within milliseconds.
 _RECHECK_SECONDS = 1.0
 _KEPT_SUBAGENTS = 1024
+_KEPT_SECONDS = 90.0  # A waiter looks at least every minute.
 
 
 class _Rollout(NamedTuple):
@@ -36,7 +37,10 @@ class OpenWork:
 
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
+        #: Those used since ``_aged_at``, and those used in the period before.
         self._rollouts: dict[str, _Rollout] = {}
+        self._older: dict[str, _Rollout] = {}
+        self._aged_at = time.monotonic()
 
     def with_ended_jobs(self, thread_id: str, seen: Presence, turns: Turns) -> Presence:
         """A parent's rollout lacks a subagent's end in older versions, or if two tasks joined."""
@@ -134,16 +138,19 @@ class OpenWork:
         return max(unstarted_for, min(extent.written_at - now, 0) + _NEXT_TASK_SECONDS)
 
     def _rollout(self, thread_id: str) -> _Rollout:
-        extent, known = self._provider.extent(thread_id), self._rollouts.get(thread_id)
+        now = time.monotonic()
+        if now - self._aged_at >= _KEPT_SECONDS or len(self._rollouts) > _KEPT_SUBAGENTS:
+            self._older, self._rollouts, self._aged_at = self._rollouts, {}, now
+        known = self._rollouts.get(thread_id) or self._older.get(thread_id)
+        extent = self._provider.extent(thread_id)
         if known is None or known.extent != extent:
-            if len(self._rollouts) > _KEPT_SUBAGENTS:
-                self._rollouts.clear()
             reader, ended_at = self._provider.reader(thread_id), None
             with suppress(Gap, OSError):
                 reader.seek_end(with_jobs=True)
                 if reader.turns.last and not reader.turns.current:
                     ended_at = reader.turns.last.at
-            known = self._rollouts[thread_id] = _Rollout(extent, ended_at, reader.turns)
+            known = _Rollout(extent, ended_at, reader.turns)
+        self._rollouts[thread_id] = known
         return known
 
 
