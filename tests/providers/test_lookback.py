@@ -1,17 +1,22 @@
-"""A second search for background work reads little, and finds what a first one would."""
+"""The search for background work has no limit. A second one reads little, and finds the same."""
 
+import pickle
 import random
+from concurrent.futures import ThreadPoolExecutor
 from enum import Enum
+from threading import Event
 
 import pytest
 from harness.works import end_job, start_job
 from providers.reading import reader_of
 from providers.recorded import RECORDINGS
-from tail.files import pad
+from tail.files import drafted, pad
+from watch.scenes import another, begin, finish, only
 
 from watchd.discovery.registry import ProviderRegistry
 from watchd.providers.kit.readers.lookback import LOOKBACKS
 from watchd.tail.blobs import Blob
+from watchd.tail.chain import Spot
 
 LOGS = [
     path
@@ -49,6 +54,7 @@ def assert_as_if_first(path, monkeypatch):
 def narrow_view(monkeypatch):
     monkeypatch.setattr("watchd.providers.kit.readers.jsonl._FIRST_REACH_BYTES", 300)
     monkeypatch.setattr("watchd.providers.kit.readers.jsonl._REACH_GROWTH", 2)
+    monkeypatch.setattr("watchd.providers.kit.readers.lookback.STAGE_BYTES", 2000)
 
 
 @pytest.fixture
@@ -103,18 +109,117 @@ def test_what_was_found_does_not_outlast_a_change(long_session, change):
     assert list(at_end(path).turns.jobs) == due
 
 
+def test_a_job_holds_done_however_far_back_it_began(engine, agent):
+    kind = "timer" if agent.provider == "claude" else "subagent"  # No process shows these.
+    start_job(begin(agent), kind, "4242")
+    for _ in range(45):
+        agent.result(agent.call("cat big"), "x" * 1_000_000)
+    agent.finish("It goes on.")
+    for _ in range(4):  # So that no reader has to begin at the job's turn.
+        agent.skew += 1
+        pad(agent, 100_000)
+    agent.skew += 1
+    finish(begin(agent), "Not yet.")
+    cursor = engine.arm(agent.id, until=["done"], since="prompt")
+    agent.skew += 1
+    end_job(begin(agent), kind, "4242")
+    finish(agent, "All over.")
+    assert only(engine.wait(cursor), "kind", "excerpt") == ("done", "All over.")
+
+
+def test_a_first_search_holds_up_no_other_wait(engine, long_session, monkeypatch):
+    other, is_searching, may_go_on, read = another(long_session), Event(), Event(), Blob.read
+
+    def slow_read(blob, offset, length):
+        if blob.path == str(long_session.path) and 1_000_000 < offset < 2_000_000:
+            is_searching.set()
+            assert may_go_on.wait(60)
+        return read(blob, offset, length)
+
+    pad(other, 300_000)
+    pad(other, 300_000)
+    monkeypatch.setattr(Blob, "read", slow_read)
+    monkeypatch.setattr(LOOKBACKS, "_kept", type(LOOKBACKS._kept)())
+    with ThreadPoolExecutor() as pool:
+        arming = pool.submit(engine.arm, long_session.id, until=["done"])
+        try:
+            assert is_searching.wait(60)
+            other.skew += 1
+            cursor = engine.arm(begin(other).id, until=["done"])
+            finish(other, "Meanwhile.")
+            assert only(engine.wait(cursor), "excerpt") == "Meanwhile."
+            assert not arming.done()
+        finally:
+            may_go_on.set()
+        assert arming.result()
+
+
+def test_a_reader_far_back_does_not_search_from_the_start(long_session, monkeypatch):
+    monkeypatch.setattr("watchd.providers.kit.readers.lookback.STAGE_BYTES", 50_000)
+    monkeypatch.setattr(LOOKBACKS, "_kept", type(LOOKBACKS._kept)())
+    at_end(long_session.path)
+    [(_, lookback)] = LOOKBACKS._kept.values()
+    assert len(lookback._by_stage) < 16
+    for distance in (300_000, 1_000_000, 2_000_000):
+        offset = long_session.path.stat().st_size - distance
+        assert offset - lookback.checkpoint(Spot(0, offset)).until.offset < distance
+
+
+def test_a_job_that_was_appended_again_stays_over(claude):
+    claude.skew = -1000
+    claude.turn().prompt()
+    claude.append(start := drafted(claude, start_job, claude, "command", "4242"))
+    end_job(claude, "command", "4242")
+    claude.finish()
+    for addition in (b"", start):
+        claude.append(addition)
+        for _ in range(10):
+            claude.skew += 2
+            pad(claude, 30_000)
+        assert not at_end(claude.path).turns.jobs
+
+
+def test_a_waiters_decoder_keeps_nothing_of_work_that_is_over(agent):
+    reader, sizes = reader_of(agent.turn().path), []
+    for batch in range(2):
+        for number in range(100):
+            agent.prompt()
+            for step in (start_job, end_job):
+                step(agent, "subagent", f"{batch}{number:03}")
+            agent.finish()
+        reader.read(())
+        sizes.append(len(pickle.dumps(reader._decoder)))
+    assert sizes[1] < sizes[0] + 200
+
+
+def test_a_search_keeps_few_of_the_calls_that_only_mention_background_work(claude):
+    claude.turn().prompt()
+    for number in range(400):
+        claude.result(claude.call(f"grep background {number}.css"), "Nothing.")
+    claude.finish()
+    for _ in range(10):
+        pad(claude, 30_000)
+    at_end(claude.path)
+    _, lookback = next(reversed(LOOKBACKS._kept.values()))
+    assert 0 < len(lookback._recent[-1].decoder().turns.current.pending) < 100
+
+
 @pytest.mark.usefixtures("narrow_view")
-def test_the_window_is_the_same_with_and_without_an_earlier_search(agent, monkeypatch):
-    monkeypatch.setattr("watchd.providers.kit.readers.jsonl.JOB_WINDOW_BYTES", 20_000)
-    chance, agent.skew, counts = random.Random(0), -1000, set()
+def test_a_reader_at_any_turn_has_the_jobs_of_one_that_read_all(agent, monkeypatch):
+    chance, agent.skew, due = random.Random(0), -1000, {}
+    whole = reader_of(agent.turn().path)
     for number in range(60):
         agent.skew += 2
         agent.prompt()
         chance.choice([start_job, end_job])(agent, "command", str(number - chance.randrange(4)))
         agent.finish()
         assert_as_if_first(agent.path, monkeypatch)
-        counts.add(len(at_end(agent.path).turns.jobs))
-    assert len(counts) > 2
+        whole.read(())
+        due[whole.position] = list(whole.turns.jobs)
+    assert len(set(map(len, due.values()))) > 2
+    for position in chance.sample(list(due), len(due)):
+        (reader := reader_of(agent.path)).seek(position)
+        assert list(reader.turns.jobs) == due[position]
 
 
 @pytest.mark.usefixtures("narrow_view")

@@ -76,7 +76,7 @@ class Reader(Protocol):
         """Go to a position that any reader gave, with the same state of the turns."""
 
     def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:
-        """Go to the end, or to where that was at ``size``. A long session takes no longer."""
+        """Go to the end, or to where that was at ``size``. Only finding jobs reads it all."""
 
     def seek_turn_starts(self, since: float, enough: bytes = b"") -> list[TurnPosition]:
         """Go to the end. Returns where the last turn starts, and at least all from ``since`` on.

@@ -37,6 +37,7 @@ from watchd.providers.peer_message import message_id_in
 from watchd.providers.wake_prompt import WAKE_PROMPT
 
 _RECENT_TURNS = 32
+_SCATTERED_CALLS = 64
 
 AsideEntry = Prompt | Message | ToolCall | ToolResult | Usage
 
@@ -295,6 +296,13 @@ class Turns:
         self.taken, self.started, self.moved_to, self._paused_at = 0, None, None, None
         self.recent.clear()
         self._queued_since = None
+
+    def trim(self) -> None:
+        """Scattered records can make one turn of a whole session, whose calls have no results."""
+        self.recent.clear()
+        if turn := self.current:
+            turn.pending = dict(list(turn.pending.items())[-_SCATTERED_CALLS:])
+            turn.edited, turn.unconfirmed_edits, turn.denied, turn.subagents = [], {}, [], []
 
     def _date_jobs_within(self, turn: Turn) -> None:
         """A job's time says which work it belongs to, also if the clock has been put back."""

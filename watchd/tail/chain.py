@@ -78,8 +78,10 @@ class Chain(ExitStack):
 
     def spot_at(self, size: int) -> Spot:
         """That many bytes from the start, or the end if it is nearer."""
-        total = sum(self.blob(part).size for part in range(len(self.parts)))
-        return self.back_from(self.end, max(0, total - size))
+        return self.back_from(self.end, max(0, self.size_before(self.end) - size))
+
+    def size_before(self, spot: Spot) -> int:
+        return sum(self.blob(part).size for part in range(spot.part)) + spot.offset
 
     def back_from(self, spot: Spot, distance: int) -> Spot:
         part, offset = spot

@@ -71,6 +71,11 @@ def lines_between(
             return
 
 
+def prepare_search(needles: Sequence[bytes]) -> None:
+    """Load the library now. Days into a wait, an upgrade may have removed it."""
+    _searcher(tuple(needles))(b"\n")
+
+
 def next_line_start(blob: Blob, floor: int, end: int) -> int:
     """Where the first line that starts at ``floor`` or later does; ``end`` if none does."""
     return (_after_next_newline(blob, floor - 1, end) or end) if floor > 0 else 0
@@ -91,7 +96,7 @@ def _lines_holding(lines: bytes, offset: int, needles: Sequence[bytes]) -> Itera
 @lru_cache(maxsize=32)
 def _searcher(needles: tuple[bytes, ...]) -> Callable[[bytes], list[int]]:
     """A function that finds all of them in one pass, and gives the offset just after each."""
-    import hyperscan  # Only a long transcript is searched.
+    import hyperscan  # Most commands search no transcript.
 
     database = hyperscan.Database()
     # Escapes keep every byte literal, also a NUL.

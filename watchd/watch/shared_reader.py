@@ -86,6 +86,12 @@ class ObserverCache:
         observer.observe(as_of, ask_prompts=ask_prompts)
         return observer
 
+    def prepare(self, sessions: Iterable[SessionRef]) -> None:
+        """A first look can take seconds. Unlike the other methods, this one needs no lock."""
+        for session in sessions:
+            if session not in self._kept:
+                self._kept.setdefault(session, SessionObserver.at_end(session))
+
     def keep_only(self, sessions: Iterable[SessionRef]) -> None:
         self._kept = {each: self._kept[each] for each in sessions if each in self._kept}
 

@@ -58,6 +58,9 @@ class ClaudeDecoder(Decoder[Record]):
         is_sequel = records.typed_text(record).startswith(_SEQUELS)
         return kind_of(record) is UserKind.PROMPT and not (may_join or is_sequel)
 
+    def drop_history(self) -> None:
+        self._attachments, self._tree = asides.Attachments(), RecordTree()
+
     def _is_own(self, record: Record) -> bool:
         return not record.forked_from and (self._starts.is_subagent or not record.is_sidechain)
 

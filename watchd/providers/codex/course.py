@@ -17,6 +17,9 @@ class Course:
         self._ordinals: list[int] = []
         self._failed_calls: set[str] = set()
 
+    def drop_history(self) -> None:
+        self._branches, self._ordinals = Branches(), []
+
     def note_prompt(self, prompt_id: str, ordinal: object) -> None:
         """The first of a turn."""
         self._branches.begin(prompt_id)

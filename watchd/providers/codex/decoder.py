@@ -62,6 +62,9 @@ class CodexDecoder(Decoder[RolloutLine]):
             return bool(item.type == "EnteredReviewMode")
         return kind == "user_message" and self._release < _MARKS_TURNS
 
+    def drop_history(self) -> None:
+        self._course.drop_history()
+
     def _decode(self, record: RolloutLine, at: float | None, part: int, offset: int) -> None:
         self._here, self._at = f"@{part}:{offset}", at
         self.record_id, self._ordinal = self._here, record.ordinal

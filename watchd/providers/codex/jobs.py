@@ -104,6 +104,8 @@ class CodexJobs:
         last = self._turns.last
         if trigger != "goal" and at and last and at - (last.at or at) > _GOAL_PAUSE_SECONDS:
             self._turns.jobs.pop(GOAL, None)
+        self._tasks = {key: each for key, each in self._tasks.items() if key in self._turns.jobs}
+        self._in_doubt &= self._tasks.keys()
 
     def note_objective(self, objective: str, at: float | None) -> None:
         """This is the only sign of a goal that the model has set."""

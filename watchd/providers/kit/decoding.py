@@ -67,6 +67,10 @@ class Decoder(ABC, Generic[R]):
         self._decode(record, at, part, offset)
         return self.turns.take()
 
+    def drop_history(self) -> None:
+        """Drop what grows with the session and serves only the index, as to place a rewind."""
+        return
+
     def _learn(self, **facts: object) -> None:
         known = self.details
         for name, value in facts.items():

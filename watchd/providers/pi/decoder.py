@@ -50,6 +50,9 @@ class PiDecoder(ObjectDecoder):
         waited = typed_at and (self.time_of(record) or 0) - typed_at > _STEERING_SECONDS
         return message.get("role") == "user" and not waited
 
+    def drop_history(self) -> None:
+        self._tree = RecordTree()
+
     def _decode(self, record: Json, at: float | None, part: int, offset: int) -> None:
         self.record_id, self.in_head = string_at(record, "id") or f"@{offset}", False
         self._note_place(record)

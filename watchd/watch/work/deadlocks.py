@@ -83,10 +83,12 @@ class Deadlocks:
 
     def find(self, session_id: str, waits: Waits) -> Deadlock | None:
         """The deadlock that the session is in. It blocks."""
+        waiting = [each[0].session for each in waits.values() if each[0].session]
+        reached = _reached_from(session_id, waits)
+        self._observers.prepare(sessions := [each for each in waiting if each.id in reached])
         with self._lock:
             now = time.monotonic()
-            sessions = [each[0].session for each in waits.values() if each[0].session]
-            self._observers.keep_only(sessions)
+            self._observers.keep_only(waiting)
             looks = (self._observers.look(each, now, ask_prompts=False) for each in sessions)
             stuck = {x.session.id: _blocking_waits(waits[x.session.id], x.state) for x in looks}
             # A session that a free one can release is free too, so this goes on until none is.
@@ -96,7 +98,8 @@ class Deadlocks:
                 if not (waiters and all(each.needs(stuck) for each in waiters))
             ]:
                 stuck = {key: waiters for key, waiters in stuck.items() if key not in free}
-            seen = {key: each for key, each in self._seen.items() if key in stuck}
+            lasting = stuck.keys() | (waits.keys() - reached)
+            seen = {key: each for key, each in self._seen.items() if key in lasting}
             if way := cycle_through(session_id, stuck):
                 cause = sorted({each.watch.id for key in way for each in stuck[key]})
                 known = (deadlock.due_at for deadlock in seen.values() if deadlock.cause == cause)
@@ -117,6 +120,15 @@ def _blocking_waits(waiters: Sequence[RunningWait], state: SessionState) -> Sequ
     pause = state.present_pause.pause
     has_other_work = pause.queued or state.says_busy or len(pause.jobs) > len(commands)
     return () if has_other_work or pause.left else waiters
+
+
+def _reached_from(session_id: str, waits: Waits) -> set[str]:
+    """That session, and all that it waits for through any chain of waits."""
+    reached, new = set[str](), {session_id}
+    while new:
+        reached |= new
+        new = {x for key in new for waiter in waits.get(key, ()) for x in waiter.awaited} - reached
+    return reached
 
 
 def cycle_through(session_id: str, waits: Waits) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Reading a session whose files are JSON lines that only grow.
 
 A position holds no decoder state, so a reader rebuilds it: it decodes the head of the file,
-the recent lines that bear on background work, and everything from a turn's start onward.
+the lines that bear on background work, and everything from a turn's start onward.
 """
 
 import math
@@ -16,18 +16,18 @@ from msgspec import Struct
 from watchd.model import Damage, Details, Entry
 from watchd.providers.kit.decoding import Decoder, R, unwrap_asides, with_sidecar
 from watchd.providers.kit.readers.duplicates import Repeats
-from watchd.providers.kit.readers.lookback import LOOKBACKS, Lookback
+from watchd.providers.kit.readers.lookback import LOOKBACKS, Lookback, stages
 from watchd.providers.reading import Located, Step, TurnPosition
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.chain import START, Chain, Part, Spot
-from watchd.tail.lines import Line, Unfinished
+from watchd.tail.lines import Line, Unfinished, prepare_search
 from watchd.tail.marks import Gap, Mark
 from watchd.tail.notify import Cue
 from watchd.tail.records import JsonRecord, records_in
 
 BATCH_BYTES = 4 << 20
-JOB_WINDOW_BYTES = 32 << 20
-_STEPS_PER_WINDOW = 4
+_SCANNED_RECORDS = 1000  # However short, each takes about a kilobyte until its batch ends.
+_REPEAT_REACH_BYTES = 32 << 20
 _HEAD_LIMIT_BYTES = 4 << 20
 _FIRST_REACH_BYTES = 128 << 10
 _REACH_GROWTH = 8
@@ -88,6 +88,8 @@ class JsonlReader(Generic[R]):
         def suffices(_: list[TurnPosition]) -> bool:
             return self.turns.last is not None and self._repeats.newest >= mark.newest
 
+        if with_jobs and self._decoder.job_markers:
+            prepare_search(self._decoder.job_markers)
         with Chain(self._parts()) as chain:
             span = _Span(START, chain.locate(mark), marked=True)
             self._rebuild(chain, span, suffices, _WAITING_PATIENCE_BYTES, with_jobs=with_jobs)
@@ -127,6 +129,7 @@ class JsonlReader(Generic[R]):
                     before = _mark_after(chain, *previous).pack() if previous else self.position
                     steps.append(Step(before, _mark_after(chain, *latest).pack(), entries))
                 previous = latest
+        self._decoder.drop_history()
         return steps, self._has_more
 
     def scan(self) -> tuple[list[Located], bool]:
@@ -138,7 +141,7 @@ class JsonlReader(Generic[R]):
                     self._decoder.record_id,
                     self._decoder.turns.latest_at,
                 )
-                for x, entries in self._next_batch(chain)
+                for x, entries in self._next_batch(chain, _SCANNED_RECORDS)
                 if entries or self._decoder.record_id
             ]
         return located, self._has_more
@@ -156,7 +159,9 @@ class JsonlReader(Generic[R]):
                     for entry in unwrap_asides(decoder.feed(record.value, None, key, start))
                 ]
 
-    def _next_batch(self, chain: Chain) -> Iterator[tuple[_Found[R], Sequence[Entry]]]:
+    def _next_batch(
+        self, chain: Chain, most_records: float = math.inf
+    ) -> Iterator[tuple[_Found[R], Sequence[Entry]]]:
         """The position moves only once the caller has taken the whole batch."""
         start, budget, last = chain.locate(self._mark), BATCH_BYTES, None
         if self._decoder.in_head and chain.choose_longest(0):  # So far it was only a stub.
@@ -166,16 +171,18 @@ class JsonlReader(Generic[R]):
         is_held_up = self._came_up_empty and start.part == end.part
         if is_held_up and self._unfinished.fills(chain.blob(end.part), start.offset):
             end = start
-        for last in self._records(chain, _Span(start, end)):
+        is_full = False
+        for count, last in enumerate(self._records(chain, _Span(start, end)), 1):
             yield last, self._feed(chain, last)
-            if (budget := budget - (last.record.end - last.record.start)) <= 0:
+            budget -= last.record.end - last.record.start
+            if is_full := budget <= 0 or count >= most_records:
                 break
         if last and start != START:
             blob = chain.blob(start.part)
             if reason := self._mark.mismatch(blob):  # The file changed under the read.
                 raise Gap(reason, blob.size)
         self._settle(chain, _mark_after(chain, last, self._repeats.newest) if last else self._mark)
-        self._has_more, self._came_up_empty = budget <= 0, last is None
+        self._has_more, self._came_up_empty = is_full, last is None
 
     def _reset(self, start: Spot) -> None:
         self._decoder = self._new_decoder()
@@ -265,31 +272,30 @@ class JsonlReader(Generic[R]):
                 break
 
     def _decode_jobs(self, chain: Chain, until: Spot) -> None:
-        """The window's floor moves in steps, so that a reader can go on from an earlier one."""
-        part, offset = chain.back_from(until, JOB_WINDOW_BYTES)
-        floor = Spot(part, offset - offset % (JOB_WINDOW_BYTES // _STEPS_PER_WINDOW))
+        """A job can be of any age, so this goes on from an earlier search, or from the start."""
         lookback = Lookback() if self._stretch else LOOKBACKS.of(chain, self._new_decoder)
-        if known := lookback.checkpoint(floor, until):
-            self._decoder = known.decoder()
-            if known.until == until:
-                return
-        else:
-            self._decode_head(chain, until)
-        may_keep = not self._decoder.in_head and chain.starts_line(until)
-        span, seen = _Span(known.until if known else floor, until), set(known.seen if known else ())
-        for found in self._records(chain, span, align=True, holding=self._decoder.job_markers):
-            if (identity := self._identity(found)) is None or identity not in seen:
-                self._decode(chain, found)
-            seen.add(identity)
-        if may_keep:
-            lookback.keep(floor, until, self._decoder, seen)
+        with lookback.searching:
+            if known := lookback.checkpoint(until):
+                self._decoder = known.decoder()
+            else:
+                self._decode_head(chain, until)
+            markers = self._decoder.job_markers
+            for start, stop, number in stages(chain, known.until if known else START, until):
+                for found in self._records(chain, _Span(start, stop), align=True, holding=markers):
+                    spot = Spot(found.part, found.record.start)
+                    if not lookback.is_repeat(self._identity(found), spot):
+                        self._decode(chain, found)
+                self._decoder.drop_history()
+                self.turns.trim()
+                if chain.starts_line(stop) and not self._decoder.in_head:
+                    lookback.keep(stop, self._decoder, number)
 
     def _began_in_repeats(self, chain: Chain, patience: float) -> bool:
         """Whether the turn at which decoding began is an old one, appended again."""
         if (first := self._repeats.first_id) is None:
             return False
         span = _Span(
-            chain.back_from(self._start, int(min(patience, JOB_WINDOW_BYTES))), self._start
+            chain.back_from(self._start, int(min(patience, _REPEAT_REACH_BYTES))), self._start
         )
         if (field := self._decoder.identity_field) and len(chain.parts) == 1:
             lookback = LOOKBACKS.of(chain, self._new_decoder)

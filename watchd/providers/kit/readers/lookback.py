@@ -2,53 +2,100 @@
 
 import pickle
 import re
+import struct
+import threading
 from array import array
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from watchd.providers.kit.decoding import Decoder
 from watchd.tail.blobs import Blob
-from watchd.tail.chain import Spot
+from watchd.tail.chain import Chain, Spot
 from watchd.tail.findings import Findings
+from watchd.tail.lines import next_line_start
 
+STAGE_BYTES = 8 << 20
 BLOCK_BYTES = 128 << 10
 _KEPT_CHECKPOINTS, _KEPT_BLOCKS = 4, 320
 # A field that begins in a block may end in the next.
 _OVERLAP_BYTES = 1024
+_SPOT = struct.Struct("<IQ")
+
+
+class Stage(NamedTuple):
+    """Whole lines, after which a search for background work keeps a checkpoint."""
+
+    start: Spot
+    stop: Spot
+    #: Which multiple of ``STAGE_BYTES`` it stops at; 0 for the last of a search.
+    number: int
+
+
+def stages(chain: Chain, start: Spot, until: Spot) -> Iterator[Stage]:
+    first, last = (chain.size_before(spot) // STAGE_BYTES for spot in (start, until))
+    for number in range(first + 1, last + 1):
+        part, offset = chain.spot_at(number * STAGE_BYTES)
+        stop = Spot(part, next_line_start(chain.blob(part), offset, chain.blob(part).size))
+        if start < stop < until and chain.starts_line(stop):
+            yield Stage(start, stop, number)
+            start = stop
+    if start < until:
+        yield Stage(start, until, 0)
 
 
 class Checkpoint(NamedTuple):
-    """A decoder that has had the head, and the lines on background work between two spots."""
+    """A decoder that has had the head, and all the lines on background work before a spot."""
 
-    floor: Spot
     until: Spot
     #: Pickled, which copies it faster than ``deepcopy`` does. It never leaves this process.
     state: bytes
-    #: The ids of those lines.
-    seen: frozenset[str | None]
 
     def decoder(self) -> Any:
         return pickle.loads(self.state)
 
 
 class Lookback:
-    """That of one session. Its collections are replaced, never changed, so threads may share it."""
+    """That of one session. Threads share it, and hold ``searching`` for all but ``may_hold``."""
 
     def __init__(self) -> None:
-        self._checkpoints: tuple[Checkpoint, ...] = ()
+        #: Whoever has to wait for it is spared the same search.
+        self.searching = threading.Lock()
+        #: Where searches have ended, the last used last.
+        self._recent: list[Checkpoint] = []
+        self._by_stage: dict[int, Checkpoint] = {}
+        #: The hash of each searched record's id, and where that first occurs.
+        self._firsts: defaultdict[int, bytearray] = defaultdict(bytearray)
         #: By block, the CRC of each record's id in it.
         self._ids: dict[int, bytes] = {}
 
-    def checkpoint(self, floor: Spot, until: Spot) -> Checkpoint | None:
+    def checkpoint(self, until: Spot) -> Checkpoint | None:
         """The one from which the least is left to decode."""
-        usable = (x for x in self._checkpoints if x.floor == floor and x.until <= until)
+        usable = (x for x in (*self._recent, *self._by_stage.values()) if x.until <= until)
         if found := max(usable, key=lambda each: each.until, default=None):
             self._put_last(found)
         return found
 
-    def keep(self, floor: Spot, until: Spot, decoder: Decoder[Any], seen: set[str | None]) -> None:
-        self._put_last(Checkpoint(floor, until, pickle.dumps(decoder), frozenset(seen)))
+    def keep(self, until: Spot, decoder: Decoder[Any], stage: int) -> None:
+        checkpoint = Checkpoint(until, pickle.dumps(decoder))
+        if not stage:
+            self._put_last(checkpoint)
+            return
+        self._by_stage[stage] = checkpoint
+        # Two stay for each power of two, so they lie further apart the older they are.
+        last = max(self._by_stage)
+        self._by_stage = {n: x for n, x in self._by_stage.items() if last - n < 4 * (n & -n)}
+
+    def is_repeat(self, identity: str | None, spot: Spot) -> bool:
+        """Whether a record with that id comes earlier. All before it must have been asked about."""
+        if identity is None:
+            return False
+        code, place = hash(identity).to_bytes(8, signed=True), _SPOT.pack(*spot)
+        bucket = self._firsts[code[-1]]
+        if (at := bucket.find(code)) < 0:
+            bucket += code + place
+        return at >= 0 and not bucket.startswith(place, at + len(code))
 
     def may_hold(self, blob: Blob, stretch: range, field: bytes, identity: str) -> bool:
         """False if no record in those bytes of the session's one file has that id in ``field``."""
@@ -67,8 +114,8 @@ class Lookback:
         return is_cut or wanted in rest or any(wanted in ids[x] for x in range(first, last))
 
     def _put_last(self, checkpoint: Checkpoint) -> None:
-        others = [each for each in self._checkpoints if each is not checkpoint]
-        self._checkpoints = (*others, checkpoint)[-_KEPT_CHECKPOINTS:]
+        others = [each for each in self._recent if each is not checkpoint]
+        self._recent = [*others, checkpoint][-_KEPT_CHECKPOINTS:]
 
 
 def _ids_in(data: bytes, field: bytes) -> bytes:
