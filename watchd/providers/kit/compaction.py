@@ -1,6 +1,8 @@
 """The fixed words that agents put around a compaction's summary, which say nothing of a session.
 
-The patterns also fit a text whose lines have been joined, or whose end has been cut off.
+Each was taken from its agent's own program: the versions that the tests pin, and Claude Code
+1.0.128 and 2.1.20. The patterns also fit a text whose lines have been joined, or whose end has been
+cut off.
 """
 
 import re
@@ -15,13 +17,11 @@ _OPENINGS = (
     r"(?:.{0,500}?your own analysis:|[^\n]*)",
     # Gemini CLI's model may think aloud first.
     r"<scratchpad>.*?</scratchpad>",
-    # Antigravity.
-    r"\{\{ CHECKPOINT \d+ \}\}(?:\s*\*\*The earlier parts of this conversation.*?\*\*)?",
     # pi, when the first turn alone is too long.
     r"No prior history\.",
-    # The first heading of each agent's form for a summary.
+    # The first heading of the form that Claude Code, pi and OpenCode give for a summary.
     r"(?:1\. |#+ )?\**(?:Summary|Primary Request and Intent)\**:\**",
-    r"#+ (?:Goal|Objective|USER Objective|Original Request)\b:?",
+    r"#+ (?:Goal|Objective|Original Request)\b:?",
 )
 _OPENING = re.compile(rf"\A(?:\s*(?:{'|'.join(_OPENINGS)}))+", re.DOTALL)
 _CLOSING = re.compile(
