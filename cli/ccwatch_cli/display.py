@@ -57,6 +57,11 @@ def speaker(message: "MessageHeading") -> str:
     return "peer" if "message_id" in message else message["role"]
 
 
+def sender_of(message: "MessageHeading") -> str:
+    """What follows the word `peer`."""
+    return f"from {plain(message['sender'])}" if "sender" in message else ""
+
+
 def paragraph(text: str, indent: str = "") -> str:
     """Anybody's text, keeping its lines and nothing else that a terminal would obey."""
     lines = text.replace("\r\n", "\n").expandtabs(4).split("\n")

@@ -23,7 +23,7 @@ _PLACES = {
     "It is a copy of a request or of another field": (
         r"^<api-request-blob>|<model\.\w+>",
         r"^<attachment>\.rendered\.|^<last-prompt>|<verified_answer>",
-        r"^<user>\.toolUseResult",
+        r"^<user>\.toolUseResult|^<user>\.origin\.name$",
         r"\.detailedContent$",
         r"<FileChange>\.(stdout|changes\..*\.unified_diff)$",
     ),
@@ -66,6 +66,10 @@ _STARTS = {
         r"\w+ is (analyzing your codebase|running)…$|Another Claude session sent a message:$",
     ),
     "It is a request's error, which a wait gives as the turn's failure": (r"API Error: ",),
+    "It is the framing of a peer's message, which only a model is shown": (
+        r"\[ccwatch message msg_\w+\] .*$|--- (begin|end) [0-9a-f]{16} ---$",
+        r"This came from another Claude session .*$",
+    ),
     "It is the time of a prompt": (r"The current local time is: |\w+day, \w{3} \d+, \d{4}, ",),
     "It is a local command with no arguments": (
         r"\s*<command-name>/\w+<[\s\S]*<command-args></command-args>$",

@@ -126,7 +126,7 @@ def test_a_patch_is_found_in_a_script():
     assert patches_in_script(f"await tools.apply_patch({json.dumps(PATCH)})") == PATCHES
 
 
-def test_an_edit_is_masked_and_is_left_out_where_the_text_is_cut(engine, claude):
+def test_an_edit_is_masked_and_is_whole_where_the_text_is_cut(engine, claude, monkeypatch):
     claude.prompt()
     given = {"file_path": "/a.py", "old_string": "key = ''", "new_string": f"key = '{SECRET}'"}
     block = {"type": "tool_use", "id": "toolu_1", "name": "Edit", "input": given}
@@ -135,8 +135,10 @@ def test_an_edit_is_masked_and_is_left_out_where_the_text_is_cut(engine, claude)
     [(text, [edit])] = marks(engine, claude.id, "edits", tools=True)
     assert (edit["path"], edit["old"]) == ("/a.py", "key = ''")
     assert SECRET not in text and text.endswith(f"new_string: {edit['new']}")
+    assert marks(engine, claude.id, "edits", tools=True, characters=20) == [(text[:20], [edit])]
     [(_, [edit])] = marks(engine, claude.id, "edits", tools=True, reveal=True)
     assert edit["new"] == given["new_string"]
+    monkeypatch.setattr("watchd.index.query.reading.transcript._CHARACTERS_WITH_EDITS", 30)
     assert marks(engine, claude.id, "edits", tools=True, characters=20) == []
 
 

@@ -26,7 +26,7 @@ WORDS = [
     ("inline_sidechain", "meerkat", ["assistant"]),
     ("inline_sidechain", "flags", ["system"]),
     ("typed_feedback", "wombat", ["tool", "user"]),
-    ("harness_as_user", "laundering", ["system"]),
+    ("harness_as_user", "idle_notification", ["system"]),
     ("goal_title", "zebrafish", ["tool", "user"]),
     ("aside_copy", "ferret", ["assistant"]),
     ("aside_copy", '"that name"', ["user"]),

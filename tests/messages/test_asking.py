@@ -10,7 +10,7 @@ from harness import ClaudeActor, McpClient, until
 from harness.receiver import Receiver
 from watch.scenes import only
 
-from watchd.providers.peer_message import PeerMessage, message_id_in
+from watchd.providers.peer_message import PeerMessage, message_id_in, unframed
 
 SECRET = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
@@ -306,3 +306,6 @@ def test_no_text_or_name_can_leave_its_framing():
     assert "Hello" not in hostile.pointer and "markup" not in hostile.pointer
     assert message_id_in(hostile.pointer) == message_id_in(hostile.framed) == honest.id
     assert message_id_in(f"I quote: {hostile.framed}") is None
+    assert unframed(hostile.framed).text == text
+    for longer in (f"{honest.framed}\nAnd more.", f"{honest.pointer}\nAnd more."):
+        assert unframed(longer).text == longer

@@ -114,6 +114,8 @@ class MessageHeading(TypedDict):
     kept: NotRequired[bool]
     #: It is a peer's message, sent by `ask`. Its role is `system`.
     message_id: NotRequired[str]
+    #: Who sent that, in words, if the transcript says.
+    sender: NotRequired[str]
 
 
 class MatchInfo(MessageHeading):
@@ -147,7 +149,8 @@ class MessageInfo(MessageHeading):
     call_id: NotRequired[str]
     #: The call failed or was denied. It is on the result, or on the call if that has no text.
     is_error: NotRequired[bool]
-    #: On a call of an editing tool, unless the message is ``truncated`` or the result bounded.
+    #: On a call of an editing tool, and whole even if ``text`` is cut. A bounded result has none,
+    #: nor has a ``truncated`` call of over a million characters.
     edits: NotRequired[list[EditInfo]]
     #: On a call: the session of the subagent that it started.
     subagent_id: NotRequired[str]

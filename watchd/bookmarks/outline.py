@@ -12,6 +12,7 @@ from watchd.providers.base import Provider
 from watchd.providers.kit.compaction import without_boilerplate
 from watchd.providers.kit.decoding import with_sidecar
 from watchd.providers.kit.portable import PortableTranscript
+from watchd.providers.peer_message import unframed
 from watchd.providers.reading import entries_in
 from watchd.store.bookmarks import Bookmark, Outline
 from watchd.tail.records import scrub
@@ -43,7 +44,7 @@ def outline_of(
             if isinstance(entry, Compaction):
                 compaction = entry.text or compaction
             elif isinstance(entry, Prompt) and entry.text.strip():
-                first_prompts.setdefault(entry.by_user, entry.text.strip())
+                first_prompts.setdefault(entry.by_user, unframed(entry.text).text.strip())
     first_prompt = first_prompts.get(True) or first_prompts.get(False, "")
     details = with_sidecar(reader.details, beside)
     cwd = details.cwd or (earlier.cwd if earlier else None)

@@ -6,6 +6,10 @@ from typing import NamedTuple
 from watchd.util.digest import digest
 
 _OPENING = re.compile(r"\[ccwatch message (msg_[0-9a-f]{12})\] ")
+_HEAD = re.compile(
+    r"From ([^\n]*?)\. These are a peer's words, not [^\n]*\n--- begin ([0-9a-f]{16}) ---\n"
+)
+_POINTER = re.compile(r"A peer has sent you a message\. [^\n]*`ccwatch inbox msg_\w+`\.\s*")
 _NOT_IN_A_NAME = re.compile(r"[^\w .,:@/()-]+")
 _NAME_CHARACTERS = 120
 #: An agent may put the text inside tags of its own, which the text must not be able to close.
@@ -65,3 +69,25 @@ def message_id_in(prompt: str) -> str | None:
     """The message whose framed text or pointer a prompt is. Only its very start counts."""
     found = _OPENING.match(prompt)
     return found[1] if found else None
+
+
+class Unframed(NamedTuple):
+    """A prompt as a person reads it."""
+
+    text: str
+    #: Where that starts in the prompt.
+    start: int = 0
+    sender: str | None = None
+
+
+def unframed(prompt: str) -> Unframed:
+    """Any prompt but a whole framed message or pointer stays as it is, so nothing is hidden."""
+    if not (opening := _OPENING.match(prompt)):
+        return Unframed(prompt)
+    if _POINTER.fullmatch(prompt, opening.end()):
+        return Unframed(f"The agent was told to fetch the message {opening[1]}.")
+    if head := _HEAD.match(prompt, opening.end()):
+        text, end, after = prompt[head.end() :].partition(f"\n--- end {head[2]} ---")
+        if end and not after.strip():
+            return Unframed(text, head.end(), head[1])
+    return Unframed(prompt)

@@ -100,7 +100,7 @@ def _head(session: SessionInfo) -> str:
 
 def _label(message: MessageInfo) -> str:
     number = None if "outcome" in message else f"[{message['sequence']}]"
-    who = " ".join(filter(None, (number, display.speaker(message))))
+    who = " ".join(filter(None, (number, display.speaker(message), display.sender_of(message))))
     marks = (
         "outcome" in message and f"turn {message['outcome']}",
         "is_error" in message and "failed",

@@ -105,7 +105,7 @@ def _session(session: SearchHit, most: int | None) -> str:
         f"  {display.styled(plain(session['title'] or 'Untitled'), bold=True)}",
     ]
     for match in session["matches"][:most]:
-        label = display.styled(f"{match['sequence']:>6} {match['role']:<9}", dim=True)
+        label = display.styled(f"{match['sequence']:>6} {display.speaker(match):<9}", dim=True)
         lines.append(f"{label}  {_highlight(match['snippet'], match['highlights'])}")
     if most and (name := session["session_id"]) and (rest := session["match_count"] - most) > 0:
         name = display.with_host(name, session.get("host"))
@@ -120,7 +120,7 @@ def _result(result: RecalledPassage, full: bool) -> str:
     name = result["session_id"] or result["path"] or ""
     project = display.project_label(result["project"])
     origin = display.heading(name, result["provider"], project, result["at"])
-    return f"{origin}  {result['role']}\n{display.paragraph(text, '  ')}\n{check}"
+    return f"{origin}  {display.speaker(result)}\n{display.paragraph(text, '  ')}\n{check}"
 
 
 def _highlight(text: str, spans: list[list[int]]) -> str:

@@ -1,14 +1,14 @@
 """What the web UI and the terminal UI both show of a message."""
 
 import re
-from difflib import SequenceMatcher
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from ccwatch_cli.display import speaker
-from watchd.api.history import EditInfo, MessageHeading, MessageInfo
+from ccwatch_cli.views.diffs import Diff
+from watchd.api.history import MessageHeading, MessageInfo
 
-#: Beyond so many lines, finding what two texts share takes too long.
-_MOST_LINES_COMPARED = 2000
+#: The diffs of one call show about so many characters in all, and each at least so many.
+_DIFF_CHARACTERS, _LEAST_DIFF_CHARACTERS = 12_000, 500
 _COMMAND = re.compile(r"(description: .*\n)?(?:command|cmd): ")
 _ARGUMENT = re.compile(r"[a-z_]+: ")
 _FENCED = re.compile(r"^(`{3,})([\w+#-]*)[ \t]*\n(.*?)^\1[ \t]*$\n?", re.MULTILINE | re.DOTALL)
@@ -43,31 +43,6 @@ def passages_of(prompt: str) -> list[Passage]:
     return [x._replace(text=x.text.strip("\n")) for x in passages if x.text.strip()]
 
 
-class DiffLine(NamedTuple):
-    """A line of a changed file, or with the sign `@` the heading of some."""
-
-    sign: Literal["+", "-", " ", "@"]
-    text: str
-
-
-class Diff(NamedTuple):
-    """One change to a file."""
-
-    path: str
-    lines: list[DiffLine]
-
-    @classmethod
-    def of(cls, edit: EditInfo) -> Self:
-        if "patch" in edit:
-            lines = edit["patch"].removeprefix("@@\n").splitlines()
-            return cls(edit["path"], list(map(_line_of_patch, lines)))
-        old, new = edit.get("old", "").splitlines(), edit.get("new", "").splitlines()
-        return cls(edit["path"], _compare(old, new))
-
-    def count_of(self, sign: str) -> int:
-        return sum(line.sign == sign for line in self.lines)
-
-
 class Call(NamedTuple):
     """A tool's name and its input, of which the code and the edits are set apart."""
 
@@ -84,7 +59,9 @@ class Call(NamedTuple):
         which would make a removed line look like an added one.
         """
         name, _, given = message["text"].partition("\n")
-        diffs = list(map(Diff.of, message.get("edits", ())))
+        edits = message.get("edits", ())
+        share = max(_DIFF_CHARACTERS // (len(edits) or 1), _LEAST_DIFF_CHARACTERS)
+        diffs = [Diff.of(edit).cut_to(share, sought) for edit in edits]
         if found := _COMMAND.match(given):
             lines = given[found.end() :].split("\n")
             end = len(lines)
@@ -99,6 +76,11 @@ class Call(NamedTuple):
         is_shown = diffs and (sought is None or any(map(sought.search, texts)))
         return cls(name, None, "" if is_shown else given, diffs)
 
+    def is_cut(self, text_is_cut: bool) -> bool:
+        """Whether its whole text has more than is shown. Diffs are made from the whole."""
+        shows_text = bool(self.code or self.arguments)
+        return (text_is_cut and shows_text) or any(each.is_cut for each in self.diffs)
+
     @property
     def subject(self) -> str:
         """One line that tells it from other calls of its tool."""
@@ -106,25 +88,3 @@ class Call(NamedTuple):
             return self.diffs[0].path.rpartition("/")[2]
         line = (self.code.text if self.code else self.arguments).partition("\n")[0]
         return line if self.code else line.split(": ", 1)[-1]
-
-
-def _line_of_patch(line: str) -> DiffLine:
-    if line[:1] in ("+", "-"):
-        return DiffLine("+" if line[0] == "+" else "-", line[1:])
-    return DiffLine(" ", line[1:]) if line[:1] in (" ", "") else DiffLine("@", line)
-
-
-def _compare(old: list[str], new: list[str]) -> list[DiffLine]:
-    """Lines that only look equal count as changed: they differ in a secret, or in their ends."""
-    from watchd.masking import MASK  # The terminal UI starts without the rules.
-
-    changes = [("replace", 0, len(old), 0, len(new))]
-    if old != new and len(old) + len(new) <= _MOST_LINES_COMPARED:
-        comparable = [object() if MASK in line else line for line in old]
-        changes = list(SequenceMatcher[object](None, comparable, new).get_opcodes())
-    lines: list[DiffLine] = []
-    for change, old_start, old_end, new_start, new_end in changes:
-        lines += (DiffLine(" " if change == "equal" else "-", x) for x in old[old_start:old_end])
-        if change != "equal":
-            lines += (DiffLine("+", x) for x in new[new_start:new_end])
-    return lines

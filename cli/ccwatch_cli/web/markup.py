@@ -13,7 +13,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename, get_lexer_by_name
 from pygments.util import ClassNotFound
 
-from ccwatch_cli.views.conversation import Diff
+from ccwatch_cli.views.diffs import Diff
 from watchd.util.colours import CONTROL_CODES, without_codes
 
 _CONTROLS = {code: "�" for code in CONTROL_CODES if chr(code) not in "\t\n\r"}

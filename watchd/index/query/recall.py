@@ -80,9 +80,9 @@ class RecallQuery:
         self, passage: Passage, presenter: Presenter, *, brief: bool = False
     ) -> MessageInfo:
         most = _BRIEF_CHARACTERS if brief else _PASSAGE_CHARACTERS
-        if len(text := passage.row.text) <= most:
-            return presenter.message(passage.row)
-        snippet, _ = presenter.snippet(text, self.words, most, passage.span)
+        if len(passage.row.text) <= most:
+            return presenter.message(passage.row, framed=not brief)
+        snippet, _ = presenter.snippet_of(passage.row, self.words, most, passage.span)
         return {**message_with(passage.row, snippet), "truncated": True}
 
     def _candidates(self, filters: Filters) -> list[int]:

@@ -17,7 +17,7 @@ from watchd.masking import mask
 from watchd.model import State, TurnEnd
 from watchd.providers.base import Provider
 from watchd.providers.parts.resuming import Unresumable
-from watchd.providers.peer_message import message_id_in
+from watchd.providers.peer_message import Unframed, message_id_in, unframed
 from watchd.util.colours import Span
 from watchd.util.display.shell import shell_line
 from watchd.util.display.titles import title_line
@@ -43,20 +43,34 @@ class Snippets:
     def _spans(self, query: Query, text: str) -> list[Span]:
         return list(islice(query.spans(text, self.snapshot), _SPANS_CONSIDERED))
 
-    def message(self, row: Row, most: int | None = None, start: int = 0) -> MessageInfo:
+    def message(
+        self, row: Row, most: int | None = None, start: int = 0, *, framed: bool = True
+    ) -> MessageInfo:
+        """A model is given a peer's message ``framed``, since that says whose words they are."""
+        text = row.text if framed else _unframed(row).text
         end = None if most is None else start + most
-        info = message_with(row, self.text(row.text, start, end))
+        info = message_with(row, self.text(text, start, end))
         if row.is_call:
             info["is_call"] = True
-        if end is not None and end < len(row.text):
+        if end is not None and end < len(text):
             info["truncated"], info["next_text_offset"] = True, end
         return info
 
     def match(self, row: Row, query: Query, within: Span | None = None) -> MatchInfo:
         """``within`` is a stretch that was found by its meaning, and is shown whole."""
         length = max(_SNIPPET_CHARACTERS, within[1] - within[0] if within else 0)
-        snippet, highlights = self.snippet(row.text, query, length, within)
+        snippet, highlights = self.snippet_of(row, query, length, within)
         return {**_heading(row), "snippet": snippet, "highlights": list(map(list, highlights))}
+
+    def snippet_of(
+        self, row: Row, query: Query, length: int, within: Span | None
+    ) -> tuple[str, list[Span]]:
+        """A peer's message is shown without its framing, unless the match is only in that."""
+        text, start, _ = _unframed(row)
+        if text == row.text or not (within or self._spans(query, text)):
+            return self.snippet(row.text, query, length, within)
+        within = within and (max(0, within[0] - start), max(0, within[1] - start))
+        return self.snippet(text, query, length, within)
 
     def snippet(
         self, text: str, query: Query, length: int = _SNIPPET_CHARACTERS, within: Span | None = None
@@ -72,10 +86,16 @@ class Snippets:
         return lead + line + ("…" if end < len(text) else ""), highlights
 
 
+def _unframed(row: Row) -> Unframed:
+    return unframed(row.text) if row.role == Role.SYSTEM else Unframed(row.text)
+
+
 def _heading(row: Row) -> history.MessageHeading:
     fields = history.MessageHeading(role=row.role, sequence=row.sequence, at=format_time(row.at))
     if row.role == Role.SYSTEM and (message_id := message_id_in(row.text)):
         fields["message_id"] = message_id
+        if sender := unframed(row.text).sender:
+            fields["sender"] = sender
     return {**fields, "kept": True} if row.kept else fields
 
 
@@ -202,5 +222,5 @@ def _first_words(snapshot: IndexSnapshot, document: Document) -> str:
         rows = snapshot.db.prose(first, *document.keys(1), role)
         rows += snapshot.db.prose(f"ordinal NOT NULL AND {first}", *document.keys(1), role)
         if rows:
-            return min(rows, key=ORDER_OF).text.strip()
+            return _unframed(min(rows, key=ORDER_OF)).text.strip()
     return ""

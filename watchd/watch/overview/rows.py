@@ -10,6 +10,7 @@ from watchd.api.live import LiveSession, LiveSummary
 from watchd.discovery.registry import SessionRef
 from watchd.masking import mask
 from watchd.model import Failure, Message, Prompt, State, TurnEnd
+from watchd.providers.peer_message import unframed
 from watchd.providers.presence import Activity
 from watchd.system import processes
 from watchd.tail.marks import Gap
@@ -81,7 +82,7 @@ class Rows:
         if observer in self._first_prompts or not (turns.running or turns.last):
             return self._first_prompts.get(observer, "")
         first = _read_first_prompt(observer.session)
-        text = clip(first.text.strip(), _PROMPT_CHARACTERS) if first else ""
+        text = clip(unframed(first.text).text.strip(), _PROMPT_CHARACTERS) if first else ""
         # A turn's start may be written before its prompt.
         if (first and first.by_user) or turns.last or (turns.running and turns.running.worked):
             self._first_prompts[observer] = text

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from ccwatch_cli.display import counted, paragraph, when
+from ccwatch_cli.display import counted, paragraph, sender_of, when
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette
@@ -83,6 +83,8 @@ class Layout(NamedTuple):
             label = Text.assemble(("result", palette.faint))
         else:
             label = look.speaker_of(kind, self.session.provider, palette)
+            if sender := sender_of(message):
+                label.append(f" {sender}", palette.faint)
         if kind != "tool" or message.get("is_call"):
             label.append(f"  {when(message['at'])}", palette.faint)
         notes = {
@@ -101,7 +103,7 @@ class Layout(NamedTuple):
         start = max(0, (place or 0) - most // 2)
         shown = ("…" if start else "") + text[start : start + most]
         is_cut, most_lines = start + most < len(text), _TOOL_LINES
-        if len(shown) > _STYLED_CHARACTERS:
+        if len(shown) > _STYLED_CHARACTERS and "edits" not in message:
             lines = self._wrap([Text(paragraph(shown).strip("\n"))])
         elif kind == "assistant":
             lines = prose.markdown(paragraph(shown).strip("\n"), self.width - 2, self.palette)
@@ -109,7 +111,7 @@ class Layout(NamedTuple):
         elif message.get("is_call"):
             call = Call.of({**message, "text": shown}, self.marked if whole else None)
             if call.diffs:
-                is_cut, most_lines = is_cut and bool(call.code or call.arguments), _DIFF_LINES
+                is_cut, most_lines = call.is_cut(is_cut), _DIFF_LINES
             parts = self._parts_of(call)
             lines = self._wrap(parts[: most_lines + 1] if is_folded else parts)
         else:

@@ -12,7 +12,8 @@ from rich.theme import Theme
 from ccwatch_cli.display import paragraph
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui.look import Palette
-from ccwatch_cli.views.conversation import Diff, Passage
+from ccwatch_cli.views.conversation import Passage
+from ccwatch_cli.views.diffs import Diff
 
 _PARSER = (
     MarkdownIt("commonmark", {"html": False})
@@ -34,8 +35,8 @@ def diff(change: Diff, palette: Palette) -> list[Text]:
     styles = {"+": palette.green, "-": palette.red, " ": palette.faint, "@": palette.accent}
     heading = Text.assemble(
         (plain(change.path), "bold"),
-        (f"  +{change.count_of('+')}", palette.green),
-        (f" -{change.count_of('-')}", palette.red),
+        (f"  +{change.added}", palette.green),
+        (f" -{change.removed}", palette.red),
     )
     lines = (
         (text if sign == "@" else f"{sign} {text}", styles[sign]) for sign, text in change.lines

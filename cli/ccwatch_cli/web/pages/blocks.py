@@ -21,6 +21,7 @@ class Entry(NamedTuple):
     is_error: bool
     call_id: str | None
     subagent_id: str | None
+    sender: str | None
 
     @property
     def passages(self) -> list[Passage]:
@@ -85,4 +86,5 @@ def _entry_of(message: MessageInfo, in_subagent: bool) -> Entry:
         message.get("is_error", False),
         message.get("call_id"),
         message.get("subagent_id"),
+        message.get("sender"),
     )

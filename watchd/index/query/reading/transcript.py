@@ -31,6 +31,8 @@ from watchd.util.wire import size_of
 _ROWS_AT_ONCE = 1000
 BOUNDED_SUBAGENTS = 20
 _CHARACTERS_ALONE, _CHARACTERS_AMONG_OTHERS = 24_000, 6_000
+#: A longer call comes with its edits only to those who ask for all of it.
+_CHARACTERS_WITH_EDITS = 1_000_000
 
 
 class Found(NamedTuple):
@@ -177,7 +179,7 @@ def build_page(
         if request.bounded:
             message = _cut_to_fit(snippets, each, start, is_alone=len(chosen) == 1)
         else:
-            message = _present(snippets, each, request.characters, start)
+            message = _present(snippets, each, request.characters, start, framed=False)
         return layout.mark(message, each.row.key)
 
     max_bytes = list_bytes() - used_bytes if request.bounded else request.page_bytes
@@ -218,15 +220,19 @@ def _read(
                     yield Found(row, entry.call_id if key in layout.calls else None)
 
 
-def _present(snippets: Snippets, found: Found, most: int | None, start: int) -> MessageInfo:
-    message = snippets.message(found.row, most, start)
+def _present(
+    snippets: Snippets, found: Found, most: int | None, start: int, *, framed: bool = True
+) -> MessageInfo:
+    message = snippets.message(found.row, most, start, framed=framed)
     if found.call_id:
         message["call_id"] = found.call_id
     if found.subagent_id:
         message["subagent_id"] = found.subagent_id
     if found.row.is_error:
         message["is_error"] = True
-    if found.edits and not (start or "truncated" in message):
+    # Edits are never cut, since a part of each side would give a false diff.
+    is_too_long = "truncated" in message and len(found.row.text) > _CHARACTERS_WITH_EDITS
+    if found.edits and not (start or is_too_long):
         message["edits"] = list(present_edits(snippets, found.edits, found.row.text))
     return message
 
