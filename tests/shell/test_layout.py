@@ -4,8 +4,8 @@ import os
 import re
 
 import pytest
-from bookmarks.shelves import install
-from harness import ClaudeActor
+from harness.recordings import install, install_in
+from harness.replay import replay
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,16 +13,14 @@ from ccwatch_cli.output import Exit
 from ccwatch_cli.wrapping import shortened, width_of, wrapped
 from watchd.util.colours import without_codes
 
-LONG = " ".join(
-    f"The walrus number {number} swims past a well-known harbour." for number in range(40)
-)
+LONG = " ".join(["The walrus swims past a well-known harbour."] * 40)
 COMMANDS = (
     "doctor",
-    "search walrus",
+    "search potoroos",
     "search zebra --project nowhere",
     "search --mode wrong walrus",
-    "recall walrus",
-    "recall walrus --full",
+    "recall potoroos",
+    "recall potoroos --full",
     "list",
     "ps",
     "show {id}",
@@ -51,7 +49,7 @@ WORDS = st.text("ab-/.é漢", min_size=1, max_size=9)
 @pytest.mark.parametrize("width", [50, 80, 120])
 def test_no_command_leaves_a_word_for_the_terminal_to_break(box, width):
     install(box, "claude/compact")
-    agent = ClaudeActor(box).turn(LONG, LONG).launch()
+    agent = replay(box, "claude/long-texts-headless").launch()
     box.run("signal", "news", LONG)
     for command in COMMANDS:
         arguments = command.format(id=agent.id).split()
@@ -82,31 +80,30 @@ def test_a_line_goes_on_under_its_column_and_a_command_stays_whole():
 
 
 def test_search_shows_three_matches_and_the_way_to_the_rest(box):
-    agent = ClaudeActor(box)
-    for number in range(8):
-        agent.turn(f"Walrus {number}")
-    shown = box.run("search", "walrus", "--limit", "1").stdout
-    assert shown.count("Walrus") == 3
-    assert shown.endswith(f"5 more: add --session {agent.id}\n")
-    assert box.run("search", "walrus", "--session", agent.id).stdout.count("Walrus") == 8
+    session_id = install(box, "claude/many-steps-headless")
+    shown = box.run("search", "next", "--limit", "1").stdout
+    assert shown.count("is next") == 3
+    assert shown.endswith(f"15 more: add --session {session_id}\n")
+    assert box.run("search", "next", "--session", session_id).stdout.count("is next") == 18
 
 
 def test_recall_prints_a_few_lines_around_the_answer(box):
-    ClaudeActor(box).turn(f"{LONG[:700]} We chose Postgres.\n\n{LONG[:300]}")
-    brief = box.run("recall", "postgres", "--limit", "1").stdout.splitlines()[1]
-    assert "We chose Postgres." in brief and len(brief) < 310
-    assert LONG[:700] in box.run("recall", "postgres", "--full").stdout
-    assert LONG[:700] in box.json("recall", "postgres", "--json")["results"][0]["text"]
+    install(box, "codex/long-texts-headless")
+    brief = box.run("recall", "pickle", "--limit", "1").stdout.splitlines()[1]
+    assert "import pickle" in brief and len(brief) < 310
+    assert "line 15 of" not in brief
+    assert "line 15 of" in box.run("recall", "pickle", "--full").stdout
+    assert "line 15 of" in box.json("recall", "pickle", "--json")["results"][0]["text"]
 
 
 def test_a_project_is_found_in_any_case_or_by_a_part_but_never_pruned_so(box):
-    for name in ("Shop", "shop-api", "docs"):
+    for name, recording in (("Shop", "plain"), ("shop-api", "resume"), ("docs", "two-turns")):
         (cwd := box.home / name).mkdir()
-        ClaudeActor(box, cwd=cwd).turn("A walrus.")
+        install_in(box, f"codex/{recording}", cwd)
 
     def found(name):
         results = [
-            box.json(*x, "--project", name, "--json") for x in (["list"], ["search", "walrus"])
+            box.json(*x, "--project", name, "--json") for x in (["list"], ["search", "port"])
         ]
         names = [sorted(os.path.basename(x["project"]) for x in y["sessions"]) for y in results]
         assert names[0] == names[1] and results[0].get("warnings") == results[1].get("warnings")

@@ -1,9 +1,10 @@
 """What the reader says has happened, and how it keeps the place."""
 
+import re
 from contextlib import asynccontextmanager
 
 import pytest
-from harness.recordings import install
+from harness.recordings import Playback, install
 from harness.tui import viewing
 from textual.widgets import OptionList
 
@@ -29,6 +30,14 @@ async def follow_link(viewer, text):
     await viewer.press("enter")
 
 
+async def search(viewer, query):
+    await viewer.press("/", *query, "enter")
+    await viewer.until(lambda: viewer.app.screen._bar.box.value == query, "the query")
+    await viewer.sees("n N matches")
+    searches = [each for each in viewer.app.workers if each.node is viewer.app.screen]
+    await viewer.until(lambda: all(each.is_finished for each in searches), "the last search")
+
+
 def words(viewer):
     return " ".join(viewer.text.split())
 
@@ -46,16 +55,34 @@ async def test_an_edit_is_a_diff_a_failed_call_is_marked_and_a_peer_is_named(box
         assert viewer.text.count("┃ you") == 1
 
 
-async def test_results_stand_under_their_calls_as_they_come(claude):
-    claude.prompt("Both at once.")
-    slow, quick = claude.call("slow"), claude.call("quick")
-    claude.result(quick, "Quick is done.")
-    async with reading(claude.launch("busy").id, "t") as viewer:
-        await viewer.sees("Quick is done.")
-        claude.result(slow, "Slow is done.")
-        await viewer.sees("Slow is done.", "5 / 5")
-        assert "slow └ result Slow is done." in words(viewer)
-        assert words(viewer).count("quick └ result Quick is done.") == 1
+@pytest.mark.parametrize("agent", AGENTS)
+async def test_a_long_edit_is_a_diff_of_its_changes(box, agent):
+    async with reading(install(box, f"{agent}/long-edit-headless"), "t") as viewer:
+        await viewer.sees("rates.py  +2 -2", "+ rate_5 = None", "272 unchanged", "= bilby")
+        await search(viewer, "rate_250")
+        await viewer.sees("match 1 of 1", "rate_250 = 250", "+ rate_284 = bilby")
+
+
+async def test_a_peers_message_has_its_sender_and_no_framing(box):
+    async with reading(install(box, "claude/peer-message")) as viewer:
+        await viewer.sees("┃ peer from a person", "┃ Is the **charge**", without=["ccwatch mess"])
+
+
+@pytest.mark.parametrize(
+    ("agent", "last_result"), [("claude", '"content":"Slow is done'), ("codex", "Chunk ID")]
+)
+async def test_parallel_results_stand_under_their_calls_as_they_come(box, agent, last_result):
+    recording = Playback(box, f"{agent}/parallel-calls-headless", last_result)
+    async with reading(recording.id, "t") as viewer:
+        await viewer.sees("ls missing")
+        assert viewer.text.count("Slow is done.") == 1
+        recording.play()
+        await viewer.sees("Two of three worked.")
+        _, slow, quick, failing = re.split("Bash|exec_command", words(viewer))
+        assert re.search("sleep 3.* └ result .*Slow is done", slow)
+        assert re.search("echo Quick.* └ result .*Quick is done", quick)
+        assert re.search("ls missing.* └ ✗ failed .*No such file", failing)
+        assert words(viewer).count("└") == 3
 
 
 @pytest.mark.parametrize("agent", AGENTS)
@@ -103,10 +130,9 @@ async def test_a_parent_and_its_subagent_lead_to_each_other(box, agent):
         await viewer.sees("┃ you", "All counted.")
 
 
-async def test_code_in_a_prompt_is_code_and_the_rest_is_as_typed(claude):
-    claude.turn(prompt="Why *this*?\n```python\nimport pickle\n```")
-    async with reading(claude.id) as viewer:
-        await viewer.sees("┃ Why *this*?", "┃ import pickle")
+async def test_code_in_a_prompt_is_code_and_the_rest_is_as_typed(box):
+    async with reading(install(box, "claude/long-texts-headless"), "home") as viewer:
+        await viewer.sees("Why *this*?", "┃ import pickle", "┃ # The log")
         assert "┃ ```" not in viewer.text
         line = next(strip for strip in viewer.strips if "┃ import" in strip.text)
         assert next(x.style.color.name for x in line if x.text == "import") != DARK.text
@@ -121,37 +147,37 @@ async def test_a_saved_session_says_so(box):
         await viewer.sees("★", "· saved")
 
 
-async def test_every_match_is_reached_and_brought_into_view(claude):
-    filler = "the line of a log\n" * 150
-    claude.prompt()
-    for number in range(35):
-        claude.result(claude.call("make"), f"{filler}the getNeedle {number}.\n{filler}")
-    async with reading(claude.id, "/", *"the needle", "enter", height=24) as viewer:
-        await viewer.until(lambda: viewer.app.screen._bar.box.value == "the needle", "the query")
-        await viewer.sees("n N matches")
-        searches = [each for each in viewer.app.workers if each.node is viewer.app.screen]
-        await viewer.until(lambda: all(each.is_finished for each in searches), "the last search")
-        await viewer.sees("match 35 of 35", "getNeedle 34.")
+async def test_every_match_is_reached(box):
+    async with reading(install(box, "claude/many-steps-headless"), height=24) as viewer:
+        await search(viewer, "quoll")
+        await viewer.sees("match 52 of 54", "Quoll 17 is next.")
+        await viewer.press("n", "n")
+        await viewer.sees("match 54 of 54", "Quoll 17 is fed.")
         await viewer.press("n")
-        await viewer.sees("match 1 of 35", "getNeedle 0.")
-        assert viewer.style_of("Needle").bgcolor.name == DARK.yellow
+        await viewer.sees("match 1 of 54", "Quoll 0 is next.")
+        assert viewer.style_of("Quoll").bgcolor.name == DARK.yellow
 
 
-async def test_a_rewrite_keeps_the_place_and_what_was_lost(claude):
-    for number in range(30):
-        claude.prompt(f"Question {number}.")
-        claude.result(claude.call("make"), "made")
-        claude.finish(f"Answer {number}.")
-    async with reading(claude.launch().id, "t", height=24) as viewer:
-        await viewer.sees("Answer 29.", "120 / 120")
-        await viewer.press("up")
-        claude.path.write_bytes(b"")
-        claude.turn("All anew.")
-        await viewer.sees("/ 62", "no longer in the transcript", "Question 28.")
+async def test_a_match_is_brought_into_view_wherever_it_lies(box):
+    async with reading(install(box, "codex/long-texts-headless"), height=24) as viewer:
+        await search(viewer, "the potoroo")
+        for number, line_before in ((4, 39), (1, 39), (2, 399), (3, 399)):
+            await viewer.sees(f"match {number} of 4", f"line {line_before} of", "the potoroo")
+            await viewer.press("n")
+
+
+async def test_a_rewrite_keeps_the_place_and_what_was_lost(box):
+    recording = Playback(box, "copilot/rewind")
+    async with reading(recording.id, "t", height=16) as viewer:
+        await viewer.sees("It is built.", "13 / 13")
+        await viewer.press("up", "up")
+        await viewer.sees("Step 2.", without=["It is built."])
+        recording.play("And for metrics")
+        await viewer.sees("/ 9", "no longer in the transcript", "Step 2.")
         await viewer.press("end")
-        await viewer.sees("All anew.", "62 / 62")
-        claude.turn("And more.")
-        await viewer.sees("And more.", "64 / 64")
+        await viewer.sees("Still here.", "9 / 9")
+        recording.play()
+        await viewer.sees("Metrics are on port 9090.", "11 / 11")
 
 
 async def test_a_call_that_failed_with_no_text_is_marked(claude):

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from bookmarks.shelves import install, main_session
-from harness import ClaudeActor
+from harness.recordings import install_in, install_many
 from harness.web import Site
 from playwright.sync_api import expect
 
@@ -35,8 +35,8 @@ def fill_in_export(page):
 
 @pytest.mark.parametrize("size", [WIDE, PHONE], ids=["wide", "phone"])
 def test_an_outcome_is_in_sight_far_down_the_list(box, engine, recorded, page, size):
-    for _ in range(14):
-        engine.client.bookmark_save(ClaudeActor(box).turn().id)
+    for session in install_many(box, 14):
+        engine.client.bookmark_save(session)
     page.set_viewport_size(size)
     page.goto(Site(box).link(f"/saved/{recorded}"))
     press(page, "Restore")
@@ -122,7 +122,7 @@ def test_tags_are_changed_and_a_deleted_bookmark_comes_back_or_goes(box, recorde
 
 
 def test_saving_and_deleting_keep_the_page_and_the_filter(box, engine, page):
-    sessions = [ClaudeActor(box).turn(prompt="Chore").id for _ in range(27)]
+    sessions = install_many(box, 27)
     page.goto((site := Site(box)).link("/available?project=app&offset=25"))
     for offset in ("25", "0"):  # The second leaves its page empty.
         page.locator(".rows .title").first.click()
@@ -133,17 +133,17 @@ def test_saving_and_deleting_keep_the_page_and_the_filter(box, engine, page):
 
     for session in sessions:
         engine.client.bookmark_save(session)
-    page.goto(site.link(f"/saved/{sessions[0]}?q=chore&offset=25"))
+    page.goto(site.link(f"/saved/{sessions[0]}?q=app&offset=25"))
     page.get_by_text("Delete", exact=True).click()
     press(page, "Delete the bookmark")
     expect(page.get_by_text("The bookmark is deleted")).to_be_visible()
-    assert query_of(page) == {"q": "chore", "offset": "25"}
+    assert query_of(page) == {"q": "app", "offset": "25"}
     expect(page.locator(".rows .title")).to_have_count(1)
 
 
 def test_the_project_filter_offers_names_and_takes_part_of_one(box, recorded, page):
     (cwd := box.home / "Web-Shop").mkdir()
-    ClaudeActor(box, cwd=cwd).turn(prompt="Sell")
+    install_in(box, "codex/tool-use-headless", cwd)
     site = Site(box)
     for path in ("/available", "/search"):
         page.goto(site.link(path))
@@ -152,7 +152,7 @@ def test_the_project_filter_offers_names_and_takes_part_of_one(box, recorded, pa
         assert sorted(offered) == ["Web-Shop", "app"]
         field.fill("shop")
         expect(page.get_by_text("Showing 'Web-Shop'")).to_be_visible()
-        expect(page.locator(".rows .title")).to_have_text(["Sell"])
+        expect(page.locator(".rows .title")).to_have_text([re.compile("^Check the build")])
 
 
 def test_a_phone_shows_the_filters_that_are_set(box, recorded, page):

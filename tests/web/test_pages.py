@@ -1,8 +1,5 @@
 """What the pages answer, as far as that needs no browser."""
 
-import html
-import re
-
 import pytest
 from harness import ClaudeActor
 
@@ -16,7 +13,7 @@ from harness import ClaudeActor
         ("/search?offset=-1", 400, "whole number"),
         ("/search?offset=99999999", 400, "offset"),
         ("/search?provider=nobody", 400, "claude"),
-        ("/search?q=%22%27%3B--+AND+%ff", 200, "Nothing was found"),
+        ("/search?q=%22%27%3B--+AND+%ff+zyzzyva", 200, "Nothing was found"),
         ("/sessions/0123456789", 404, "0123456789"),
         pytest.param(f"/sessions/a/messages/{'9' * 5000}", 400, "whole number", id="digits"),
         ("/sessions/%00", 400, "Go back"),
@@ -40,17 +37,3 @@ def test_a_long_message_is_cut_and_comes_whole_as_plain_text(site, warm_box):
     whole = site.get(f"{path}/messages/2")
     assert (whole.text, whole.headers.get_content_type()) == (text, "text/plain")
     assert site.get(f"{path}/messages/9").status == 404
-
-
-def test_every_match_in_one_session_can_be_reached(site, warm_box):
-    agent = ClaudeActor(warm_box)
-    for _ in range(35):
-        agent.prompt("A quoll?")
-        agent.result(agent.call("ls"), "quoll.txt")
-    path, pages = f"?q=quoll&session={agent.id}", []
-    while path:
-        page = html.unescape(site.get(f"/search{path}").text)
-        pages.append(re.findall(r"around=(\d+)&q=quoll", page))
-        path = "".join(re.findall(r'rel="next" href="(.*?)"', page))
-    assert list(map(len, pages)) == [30, 30, 10]
-    assert len({each for page in pages for each in page}) == 70

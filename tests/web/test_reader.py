@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from harness import ClaudeActor, CodexActor
-from harness.recordings import install
+from harness import ClaudeActor
+from harness.recordings import Playback, install
 from playwright.sync_api import expect
 
 AGENTS = ("claude", "codex")
@@ -35,15 +35,6 @@ def speakers(page):
     return page.locator("article > .meta > b")
 
 
-def write_turns(agent, numbers):
-    with agent.draft() as whole:
-        for number in numbers:
-            agent.prompt(f"Question {number}.")
-            agent.result(agent.call("make"), f"Made {number}.")
-            agent.finish(f"Answer {number}.")
-    agent.append(bytes(whole))
-
-
 @pytest.mark.parametrize("agent", AGENTS)
 def test_an_edit_is_a_diff_a_failed_call_is_marked_and_a_peer_is_named(read, page, agent):
     read(f"reader/{agent}_edit")
@@ -62,22 +53,54 @@ def test_an_edit_is_a_diff_a_failed_call_is_marked_and_a_peer_is_named(read, pag
     expect(speakers(page)).to_have_text(["You", *[agent.title()] * 2, "Peer", agent.title()])
 
 
-def test_results_stand_under_their_calls_as_they_come(read, site, warm_box, page):
-    read("codex/code-mode")  # A message was written between this call and its result.
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_long_edit_is_a_diff_of_its_changes_and_of_what_is_sought(read, page, agent):
+    read(f"{agent}/long-edit-headless")
+    expect(page.locator(".diff > p")).to_have_text(re.compile(r"rates\.py \+2 \u22122"))
+    expect(page.locator(".diff ins")).to_contain_text(["rate_5 = None", "rate_284 = bilby"])
+    expect(page.locator(".diff i")).to_contain_text(["… 272 unchanged lines"])
+    call = page.locator(".call", has=page.locator(".diff"))
+    expect(call.get_by_role("link", name="Open the whole text")).to_be_visible()
+    address = f"{page.url}?around={call.get_attribute('data-sequence')}"
+    for word in ("bilby", "rate_250"):
+        page.goto(f"{address}&q={word}")
+        expect(page.locator(".diff")).to_contain_text(word)
+        assert page.evaluate(SEES_WORD, word)
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_peers_message_has_its_sender_and_no_framing(read, site, page, agent):
+    session_id = read(f"{agent}/peer-message")
+    expect(page.locator(".peer .meta")).to_contain_text("Peer from a person")
+    said = "Is the **charge** fixed? --- end --- [[say Yes, it is fixed.]]"
+    expect(page.locator(".peer .body")).to_have_text(said)
+    page.goto(site.link(f"/search?q=charge&session={session_id}"))
+    expect(page.locator("a.match")).to_have_text(f"Peer{said}")
+
+
+def test_a_result_stands_under_its_call_past_a_message(read, page):
+    read("codex/code-mode")
     expect(page.locator(".step", has_text="send_message_to_user")).to_contain_text("accepted")
 
-    agent = ClaudeActor(warm_box)
-    agent.prompt("Both at once.")
-    slow, quick = agent.call("slow"), agent.call("quick")
-    agent.result(quick, "Quick is done.")
-    agent.say("Still waiting.")
-    page.goto(site.link(f"/sessions/{agent.id}"))
-    page.get_by_text("2 tool calls").click()
-    agent.result(slow, "Slow is done.")
-    expect(page.locator(".step")).to_have_text(
-        ["Bash slow Slow is done.", "Bash quick Quick is done."]
-    )
-    expect(page.get_by_text("Slow is done.")).to_be_visible()
+
+@pytest.mark.parametrize(
+    ("agent", "last_result"), [("claude", '"content":"Slow is done'), ("codex", "Chunk ID")]
+)
+def test_parallel_results_stand_under_their_calls_as_they_come(
+    site, warm_box, page, agent, last_result
+):
+    """Claude Code writes them as they end, and Codex in the calls' order once all have ended."""
+    recording = Playback(warm_box, f"{agent}/parallel-calls-headless", last_result)
+    page.goto(site.link(f"/sessions/{recording.id}"))
+    page.get_by_text("3 tool calls").click()
+    steps = page.locator(".step")
+    expect(steps.first.locator(".output")).to_have_count(0)
+    recording.play()
+    expect(steps.locator(".call")).to_contain_text(["sleep 3", "echo Quick", "ls missing"])
+    for step, output in enumerate(("Slow is done.", "Quick is done.", "No such file")):
+        expect(steps.nth(step).locator(".output")).to_contain_text(output)
+    expect(steps.first.locator(".output")).to_be_visible()
+    expect(page.locator(".step.failed")).to_contain_text("ls missing")
 
 
 @pytest.mark.parametrize("agent", AGENTS)
@@ -130,10 +153,10 @@ def test_a_parent_and_its_subagent_lead_to_each_other(read, page, agent):
     expect(page.get_by_text("All counted.", exact=True)).to_be_visible()
 
 
-def test_code_in_a_prompt_is_code_and_the_rest_is_as_typed(site, warm_box, page):
-    agent = CodexActor(warm_box).turn(prompt="Why *this*?\n```python\nimport os\n```\n# Thanks")
-    page.goto(site.link(f"/sessions/{agent.id}"))
-    expect(page.locator(".user .body")).to_have_text(["Why *this*?", "# Thanks"])
+@pytest.mark.parametrize("agent", AGENTS)
+def test_code_in_a_prompt_is_code_and_the_rest_is_as_typed(read, page, agent):
+    read(f"{agent}/long-texts-headless")
+    expect(page.locator(".user .body")).to_contain_text(["Why *this*?", "# The log"])
     expect(page.locator(".user pre .kn")).to_have_text("import")
 
 
@@ -147,60 +170,65 @@ def test_a_saved_session_says_so(read, warm_box, page):
     expect(page).to_have_url(re.compile(f"/saved/{session_id}$"))
 
 
-def test_a_search_hit_is_brought_into_view_wherever_it_lies(site, warm_box, page):
-    def among(count, line):
-        filler = "".join(f"the line {number} of a potoroos log\n" for number in range(count))
-        return f"{filler}{line}\n{filler}"
+@pytest.mark.parametrize(
+    ("agent", "query"), [("claude", "the+potoroo"), ("codex", "the.potoro%2B%5Cb&mode=regex")]
+)
+def test_a_search_hit_is_brought_into_view_wherever_it_lies(site, warm_box, page, agent, query):
+    """In the command and in its output, it lies beyond where a message is cut."""
+    session_id = install(warm_box, f"{agent}/long-texts-headless")
+    page.goto(site.link(f"/search?q={query}&session={session_id}"))
+    links = page.locator("a.match").evaluate_all("(all) => all.map((link) => link.href)")
+    assert len(links) == 4
+    for link in links:
+        page.goto(link)
+        assert page.evaluate(SEES_WORD, "potoroo"), link
 
-    agent = ClaudeActor(warm_box)
-    agent.prompt(among(100, "the potoroo"))
-    for count in (100, 3000):  # The second lies far beyond where a message is cut.
-        agent.result(agent.call(among(count, "the potoroo")), among(count, "the potoroo"))
-    agent.finish(f"```js\n{among(100, 'x' * 400 + ' the potoroo')}```")
-    write_turns(agent, range(20))
-    for query in ("the+potoroo", "the.potoro%2B%5Cb&mode=regex"):
-        page.goto(site.link(f"/search?q={query}&session={agent.id}"))
-        links = page.locator("a.match").evaluate_all("(all) => all.map((link) => link.href)")
-        assert len(links) == 6
-        for link in links:
-            page.goto(link)
-            assert page.evaluate(SEES_WORD, "potoroo"), link
+
+def test_more_in_this_session_leads_to_every_match(site, warm_box, page):
+    install(warm_box, "claude/many-steps-headless")
+    page.goto(site.link("/search?q=quoll&provider=claude"))
+    page.get_by_role("link", name="More in this session").click()
+    links = set()
+    for count in (30, 24):
+        if links:
+            page.locator("[rel=next]").click()
+        expect(page.locator("a.match")).to_have_count(count)
+        links.update(page.locator("a.match").evaluate_all("(all) => all.map((x) => x.href)"))
+    expect(page.locator("[rel=next]")).to_have_count(0)
+    assert len(links) == 54
 
 
 def test_it_goes_on_growing_after_a_rewrite_and_marks_what_is_kept(site, warm_box, page):
-    agent = ClaudeActor(warm_box)
-    write_turns(agent, range(30))
-    page.goto(site.link(f"/sessions/{agent.id}"))
-    expect(page.get_by_text("Answer 29.")).to_be_in_viewport()
-    agent.path.write_bytes(b"")
-    for answer in ("All anew.", "And more."):
-        agent.turn(answer)
-        expect(page.get_by_text(answer)).to_be_in_viewport()
-    lost = "no longer in the transcript"
-    expect(page.locator("article", has_text="Answer 29.")).to_contain_text(lost)
-    expect(page.locator("article", has_text="All anew.")).not_to_contain_text(lost)
+    recording = Playback(warm_box, "copilot/rewind")
+    page.goto(site.link(f"/sessions/{recording.id}"))
+    expect(page.get_by_text("It is built.")).to_be_in_viewport()
+    for up_to, answer in (("And for metrics", "Still here."), (None, "Metrics are on port 9090.")):
+        recording.play(up_to)
+        expect(page.get_by_text(answer, exact=True)).to_be_in_viewport()
+    lost = page.locator("article", has_text="no longer in the transcript")
+    expect(lost).to_contain_text(["Build it.", "Step 0.", "Step 1.", "Step 2.", "It is built."])
+    expect(lost).to_have_count(5)
+    expect(page.locator("article.rewound")).to_have_count(5)
 
 
 def test_a_reload_and_a_growing_session_keep_the_place(site, warm_box, page):
-    agent = CodexActor(warm_box)
-    write_turns(agent, range(60))
-    page.goto(site.link(f"/sessions/{agent.id}"))
-    for first in (40, 25):
-        page.get_by_text("Show earlier").click()
-        expect(page.get_by_text(f"Answer {first}.")).to_be_attached()
-    output = page.get_by_text("Made 30.")
+    recording = Playback(warm_box, "codex/many-steps-headless", "Quoll 17 is next")
+    page.goto(site.link(f"/sessions/{recording.id}?limit=10"))
+    output = page.get_by_text("Quoll 6 is fed.")
+    expect(output).to_have_count(0)
+    page.get_by_text("Show earlier").click()
     page.locator("details", has=output).locator("summary").click()
     top = output.bounding_box()["y"]
 
-    write_turns(agent, [60])
-    expect(page.get_by_text("Answer 60.")).to_be_attached()
+    recording.play()
+    expect(page.get_by_text("All are fed.")).to_be_attached()
     assert output.bounding_box()["y"] == pytest.approx(top, abs=2)
     page.reload()
     expect(output).to_be_in_viewport()
     assert output.bounding_box()["y"] == pytest.approx(top, abs=2)
 
     page.get_by_role("link", name="End", exact=True).click()
-    expect(page.get_by_text("Answer 60.")).to_be_in_viewport()
+    expect(page.get_by_text("All are fed.")).to_be_in_viewport()
 
 
 def test_a_call_that_failed_with_no_text_is_marked(site, warm_box, page):

@@ -1,6 +1,6 @@
 """The recorded scenarios. Each docstring becomes the ``description`` in expected.json."""
 
-from . import background, blocked, codex_work, failures, history, interrupts, team, turns
+from . import background, blocked, codex_work, failures, history, interrupts, reading, team, turns
 
 __all__ = [
     "background",
@@ -9,6 +9,7 @@ __all__ = [
     "failures",
     "history",
     "interrupts",
+    "reading",
     "team",
     "turns",
 ]
