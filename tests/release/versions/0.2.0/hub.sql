@@ -2,7 +2,7 @@
 -- PostgreSQL database dump
 --
 
-\restrict sKL42qGPk3Z47gsktw1ZGXRZ6PgTBp1S06G8qD7d2Lm3eCpcCmywMUznVJgdIAL
+\restrict fSIRaPrEoAx65Rod8RVfEVJz7Bgcm80XQKLzM48MTfEn2FZHgycHMW6cuKubsjz
 
 -- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
 -- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
@@ -788,13 +788,13 @@ ALTER TABLE ccwatch.streams ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
 --
 
 COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
-1	1	message	\N	{"at": "2026-12-31T10:40:27.458Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "67dbc870-cdbc-48ca-a82a-82ae506f1b60", "event_id": "a828d96afc13419a1d9d", "provider": "claude", "session_id": "c9c9d33f-47c0-4c25-a39f-6b109ccab989"}	2126-12-31 10:40:27.689213+00
-1	2	turn_end	\N	{"at": "2026-12-31T10:40:27.458Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "67dbc870-cdbc-48ca-a82a-82ae506f1b60", "event_id": "430a7e37f1d7d2890f9c", "provider": "claude", "session_id": "c9c9d33f-47c0-4c25-a39f-6b109ccab989"}	2126-12-31 10:40:27.689213+00
-1	3	done	\N	{"at": "2026-12-31T10:40:27.458Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "67dbc870-cdbc-48ca-a82a-82ae506f1b60", "event_id": "82ed9f64a17fbaac8179", "provider": "claude", "session_id": "c9c9d33f-47c0-4c25-a39f-6b109ccab989"}	2126-12-31 10:40:27.689213+00
-2	1	message	\N	{"at": "2026-12-31T10:40:27.459Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2cbaf-d342-7024-afaf-1310579cf2eb", "event_id": "710cfeea672e4cf3eec3", "provider": "codex", "session_id": "01a2cbaf-d342-7023-8a5e-cdf35f9966d1"}	2126-12-31 10:40:27.74051+00
-2	2	turn_end	\N	{"at": "2026-12-31T10:40:27.459Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2cbaf-d342-7024-afaf-1310579cf2eb", "event_id": "baaec4671f54360a453a", "provider": "codex", "session_id": "01a2cbaf-d342-7023-8a5e-cdf35f9966d1"}	2126-12-31 10:40:27.74051+00
-3	1	signal	first	{"at": "2026-12-31T10:40:27.943Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_6989716d421f09a2", "signal_id": "sig_6989716d421f09a2"}	2126-12-31 10:40:27.942611+00
-2	3	done	\N	{"at": "2026-12-31T10:40:27.459Z", "host": "build", "kind": "done", "excerpt": "Café, 東京 and a heron.", "matched": ["done"], "outcome": "completed", "turn_id": "01a2cbaf-d342-7024-afaf-1310579cf2eb", "event_id": "f1158275ab8aa2a75c4c", "provider": "codex", "session_id": "01a2cbaf-d342-7023-8a5e-cdf35f9966d1"}	2126-12-31 10:40:27.979909+00
+1	1	message	\N	{"at": "2026-12-31T10:46:33.558Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "d82835ef-70be-48a5-bd18-94799bf1d5ed", "event_id": "e96e6bc96a6a272fbdee", "provider": "claude", "session_id": "897fbe71-7133-4ff0-a9e8-d901c45a05eb"}	2126-12-31 10:46:33.695727+00
+1	2	turn_end	\N	{"at": "2026-12-31T10:46:33.558Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "d82835ef-70be-48a5-bd18-94799bf1d5ed", "event_id": "0d12f02becc8ad4a8f0f", "provider": "claude", "session_id": "897fbe71-7133-4ff0-a9e8-d901c45a05eb"}	2126-12-31 10:46:33.695727+00
+1	3	done	\N	{"at": "2026-12-31T10:46:33.558Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "d82835ef-70be-48a5-bd18-94799bf1d5ed", "event_id": "646d7f098ed8899ce7c4", "provider": "claude", "session_id": "897fbe71-7133-4ff0-a9e8-d901c45a05eb"}	2126-12-31 10:46:33.695727+00
+2	1	message	\N	{"at": "2026-12-31T10:46:33.559Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2cbb5-6956-7024-8690-4ac2bc294f04", "event_id": "1920d948b93db05825e1", "provider": "codex", "session_id": "01a2cbb5-6956-7023-a3ab-12a6564b4d56"}	2126-12-31 10:46:33.728921+00
+2	2	turn_end	\N	{"at": "2026-12-31T10:46:33.559Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2cbb5-6956-7024-8690-4ac2bc294f04", "event_id": "9c290ee487a329b5b1cf", "provider": "codex", "session_id": "01a2cbb5-6956-7023-a3ab-12a6564b4d56"}	2126-12-31 10:46:33.728921+00
+3	1	signal	first	{"at": "2026-12-31T10:46:33.983Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_20686fcc4792b0ed", "signal_id": "sig_20686fcc4792b0ed"}	2126-12-31 10:46:33.982041+00
+2	3	done	\N	{"at": "2026-12-31T10:46:33.559Z", "host": "build", "kind": "done", "excerpt": "Café, 東京 and a heron.", "matched": ["done"], "outcome": "completed", "turn_id": "01a2cbb5-6956-7024-8690-4ac2bc294f04", "event_id": "039f0410e6c694ded2b5", "provider": "codex", "session_id": "01a2cbb5-6956-7023-a3ab-12a6564b4d56"}	2126-12-31 10:46:34.078687+00
 \.
 
 
@@ -803,8 +803,8 @@ COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
 --
 
 COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live, status) FROM stdin;
-1	9930ec40362f18f6	3AAQAaZjbGF1ZGXEEQDJydM/R8BMJaOfaxCcyrmJxB6XAM0EEM0BFc467CYfzcIqzn8UboDPAAABosuv00IAxACAwsQAwMDCkMQAoMI=	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-31T10:40:27.458Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "73lGdrI=", "event": {"at": "2026-12-31T10:40:27.458Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "67dbc870-cdbc-48ca-a82a-82ae506f1b60", "event_id": "de74e5492859b97c758b", "provider": "claude", "session_id": "c9c9d33f-47c0-4c25-a39f-6b109ccab989"}}], "work_targets": "ktwAEAGmY2xhdWRlxBEAycnTP0fATCWjn2sQnMq5icQelwDNBBDNARXOOuwmH83CKs5/FG6AzwAAAaLLr9NCAMQAgMLEAJfLQdrNjEbdT9/CwADCwpDAwpDEAKDC3AAQAaZjbGF1ZGXEEQDJydM/R8BMJaOfaxCcyrmJxB6XAM0EEM0BFc467CYfzcIqzn8UboDPAAABosuv00IAxACAwsQAl8tB2s2MRt1P38LAAMLCkMDCkMQAoMI="}
-2	58752a66c24fbf0b	3AAQAaVjb2RleMQRAAGiy6/TQnAjil7N81+ZZtHEFZcAzQUUzNrOs6rVDc3hwM6p/2wuAADEAIDCxADAwMKQxACgwg==	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-31T10:40:27.459Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "FjExvpE=", "event": {"at": "2026-12-31T10:40:27.459Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2cbaf-d342-7024-afaf-1310579cf2eb", "event_id": "eb24aed93a69ac1d07af", "provider": "codex", "session_id": "01a2cbaf-d342-7023-8a5e-cdf35f9966d1"}}], "work_targets": "ktwAEAGlY29kZXjEEQABosuv00JwI4pezfNfmWbRxBWXAM0FFMzazrOq1Q3N4cDOqf9sLgAAxACAwsQAl8tB2s2MRt1gQsLAAMLCkMDCkMQAoMLcABABpWNvZGV4xBEAAaLLr9NCcCOKXs3zX5lm0cQVlwDNBRTM2s6zqtUNzeHAzqn/bC4AAMQAgMLEAJfLQdrNjEbdYELCwADCwpDAwpDEAKDC"}
+1	7500bd58baf58478	3AAQAaZjbGF1ZGXEEQCJf75xcTNP8Kno2QHEWgXrxB6XAM0EEM0BFc4B+nzdzWRLzrdFXr3PAAABosu1aVYAxACAwsQAwMDCkMQAoMI=	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-31T10:46:33.558Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "P3YphH8=", "event": {"at": "2026-12-31T10:46:33.558Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "d82835ef-70be-48a5-bd18-94799bf1d5ed", "event_id": "0e6c129f4005f4a297f3", "provider": "claude", "session_id": "897fbe71-7133-4ff0-a9e8-d901c45a05eb"}}], "work_targets": "ktwAEAGmY2xhdWRlxBEAiX++cXEzT/Cp6NkBxFoF68QelwDNBBDNARXOAfp83c1kS863RV69zwAAAaLLtWlWAMQAgMLEAJfLQdrNjKJjtkbCwADCwpDAwpDEAKDC3AAQAaZjbGF1ZGXEEQCJf75xcTNP8Kno2QHEWgXrxB6XAM0EEM0BFc4B+nzdzWRLzrdFXr3PAAABosu1aVYAxACAwsQAl8tB2s2MomO2RsLAAMLCkMDCkMQAoMI="}
+2	791f6f319241c41f	3AAQAaVjb2RleMQRAAGiy7VpVnAjo6sSplZLTVbEFZcAzQUUzNrOY2nWBc2qC86u5TorAADEAIDCxADAwMKQxACgwg==	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-31T10:46:33.559Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "Q2eDBzY=", "event": {"at": "2026-12-31T10:46:33.559Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2cbb5-6956-7024-8690-4ac2bc294f04", "event_id": "aa076795dce88dc2d5e9", "provider": "codex", "session_id": "01a2cbb5-6956-7023-a3ab-12a6564b4d56"}}], "work_targets": "ktwAEAGlY29kZXjEEQABosu1aVZwI6OrEqZWS01WxBWXAM0FFMzazmNp1gXNqgvOruU6KwAAxACAwsQAl8tB2s2MomPGqMLAAMLCkMDCkMQAoMLcABABpWNvZGV4xBEAAaLLtWlWcCOjqxKmVktNVsQVlwDNBRTM2s5jadYFzaoLzq7lOisAAMQAgMLEAJfLQdrNjKJjxqjCwADCwpDAwpDEAKDC"}
 \.
 
 
@@ -813,8 +813,8 @@ COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live
 --
 
 COPY ccwatch.histories (session, revision, through, digest, title, given_name, started_at, updated_at, message_count, details, is_title_pruned) FROM stdin;
-2	540092795004009773	2	21232163c24793b9c72b5d1f	Go.	\N	1798713627.459	1798713627.459	2	{}	f
-1	3685842546614662724	2	fa3e5d7089231bb0211c8c12	Go.	\N	1798713627.458	1798713627.458	2	{"model": "scripted-model"}	f
+2	2810592241411812161	2	f2b8cdd5ee6ffb3a26a5ed4c	Go.	\N	1798713993.559	1798713993.559	2	{}	f
+1	2125448707974037863	2	972d15b2d9f22c3386659deb	Go.	\N	1798713993.558	1798713993.558	2	{"model": "scripted-model"}	f
 \.
 
 
@@ -823,7 +823,7 @@ COPY ccwatch.histories (session, revision, through, digest, title, given_name, s
 --
 
 COPY ccwatch.hosts (name, machine, release, check_ins, heard_at, unsent, former_machine, masking_rules, masking_release, unwritten) FROM stdin;
-build	0ddc30d7edca72a3	0.2.0	5	2026-12-30 10:40:28.29972+00	0	\N	2	0.2.0	[]
+build	1704ab936bef61f3	0.2.0	5	2026-12-30 10:46:34.237506+00	0	\N	2	0.2.0	[]
 \.
 
 
@@ -832,10 +832,10 @@ build	0ddc30d7edca72a3	0.2.0	5	2026-12-30 10:40:28.29972+00	0	\N	2	0.2.0	[]
 --
 
 COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, text, kept, ordinal) FROM stdin;
-2	1	user	1798713627.459	-2137958841978357129	'go':1	\N	Go.	f	\N
-2	2	assistant	1798713627.459	-4079117779740198506	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
-1	1	user	1798713627.458	1243666905727789561	'go':1	\N	Go.	f	\N
-1	2	assistant	1798713627.458	-3513550698563405519	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
+2	1	user	1798713993.559	-8554196870194701170	'go':1	\N	Go.	f	\N
+2	2	assistant	1798713993.559	854974347888818805	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
+1	1	user	1798713993.558	-7223997069034863671	'go':1	\N	Go.	f	\N
+1	2	assistant	1798713993.558	-3751008612068954926	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
 \.
 
 
@@ -844,7 +844,7 @@ COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, t
 --
 
 COPY ccwatch.meta (version, oldest_user, identity, birthplace) FROM stdin;
-6	1	3944a416ab18	16385:16557
+6	1	c17079fe0818	16385:16557
 \.
 
 
@@ -869,8 +869,8 @@ COPY ccwatch.remaskings (session, rules, progress) FROM stdin;
 --
 
 COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, parent_id) FROM stdin;
-1	build	c9c9d33f-47c0-4c25-a39f-6b109ccab989	claude	/home/me/app	/home/me/app	\N	\N
-2	build	01a2cbaf-d342-7023-8a5e-cdf35f9966d1	codex	/home/me/app	/home/me/app	\N	\N
+1	build	897fbe71-7133-4ff0-a9e8-d901c45a05eb	claude	/home/me/app	/home/me/app	\N	\N
+2	build	01a2cbb5-6956-7023-a3ab-12a6564b4d56	codex	/home/me/app	/home/me/app	\N	\N
 \.
 
 
@@ -879,9 +879,9 @@ COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, pare
 --
 
 COPY ccwatch.streams (id, name, last, expired) FROM stdin;
-1	c9c9d33f-47c0-4c25-a39f-6b109ccab989@build	3	0
+1	897fbe71-7133-4ff0-a9e8-d901c45a05eb@build	3	0
 3	hub:deploy	1	0
-2	01a2cbaf-d342-7023-8a5e-cdf35f9966d1@build	3	0
+2	01a2cbb5-6956-7023-a3ab-12a6564b4d56@build	3	0
 \.
 
 
@@ -1098,5 +1098,5 @@ ALTER TABLE ONLY ccwatch.sessions
 -- PostgreSQL database dump complete
 --
 
-\unrestrict sKL42qGPk3Z47gsktw1ZGXRZ6PgTBp1S06G8qD7d2Lm3eCpcCmywMUznVJgdIAL
+\unrestrict fSIRaPrEoAx65Rod8RVfEVJz7Bgcm80XQKLzM48MTfEn2FZHgycHMW6cuKubsjz
 
