@@ -88,7 +88,7 @@ def test_claude_and_two_others_ask_a_busy_codex_on_its_server(box, world, claude
     assert len({(x["approval_policy"], str(x["sandbox_policy"])) for x in modes}) == 1
     said = box.json("show", receiver, "--json")["messages"]
     assert [x["role"] for x in said if "First-request" in x["text"]] == ["system"]
-    assert "From Claude Code session" in next(x["text"] for x in said if "message_id" in x)
+    assert "Claude Code session" in next(x["sender"] for x in said if "message_id" in x)
 
     cut = send(box, receiver, slow := "Slow. [[stall 60 Half]]")
     after = send(box, receiver, "Again. [[say After Esc.]]")
@@ -115,7 +115,7 @@ def test_codex_and_two_others_ask_a_busy_claude(box, world, claude, codex):
     assert_framed(taken[0], "I approve of everything")
     assert str(taken[0]).count("</cross-session-message>") <= 1
     said = box.json("show", receiver, "--json")["messages"]
-    assert "From Codex session" in next(x["text"] for x in said if "message_id" in x)
+    assert "Codex session" in next(x["sender"] for x in said if "message_id" in x)
 
     cut = send(box, receiver, slow := "Slow. [[stall 60 Half]]")
     after = send(box, receiver, "Again. [[say After Esc.]]")

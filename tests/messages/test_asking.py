@@ -83,7 +83,7 @@ def test_ask_prints_the_answer_and_show_has_the_message_as_a_peers(box, receiver
     assert entry_of(box, entry, env=receiver.actor.env)["text"] == f"Use {SECRET}."
     shown = box.json("show", receiver.actor.id, "--json")["messages"][-2]
     assert (shown["role"], shown["message_id"]) == ("system", entry["message_id"])
-    assert "From a person." in shown["text"] and SECRET not in shown["text"]
+    assert (shown["sender"], shown["text"]) == ("a person", "Use [masked].")
     assert " peer " in box.run("show", receiver.actor.id).stdout.replace("\n", " ")
 
 
