@@ -56,7 +56,7 @@ def test_a_message_to_a_resumed_session_of_version_1_keeps_plan_mode(
     assert asks <= permissions.sender_rights(session_id, time.monotonic()).denied
     assert not asks & permissions.rights(session_id, time.monotonic()).denied
     asked = box.start("ask", session_id, "Now build it.", "--json").result(PATIENCE)
-    assert only(asked, "kind", "outcome") == ("done", "completed")
+    assert only(asked, "kind", "outcome") == ("done", "completed"), asked
 
     sent = json.dumps(world.model.exchanges[-1].body)
     assert asked["message_id"] in sent and "Now build it." not in sent

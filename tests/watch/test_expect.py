@@ -85,23 +85,23 @@ def test_a_pid_covers_a_turn_that_ended_before_arming(engine, agent):
     assert only(engine.look(expect(engine, agent.process)), "excerpt") == "Quick."
 
 
-def test_a_worker_never_seen_to_hold_a_session_is_found_by_its_directory(box, agent):
-    """The daemon looks from arming on, and would have seen a neighbour."""
-    with_history(agent)
-    cursor = box.arm(f"pid:{(worker := bystander(box)).pid}", "--expect", "--until=turn_end")
+def test_a_worker_never_seen_to_hold_a_session_is_found_by_its_directory(engine, box, agent):
+    worker = bystander(box)
+    cursor, on_done = (expect(engine, worker, until=[each]) for each in ("turn_end", "done"))
     another(agent, cwd=agent.box.home).turn("Elsewhere.")
-    agent.turn("Quick.")
-    end(worker)
-    assert only(box.json("wait", cursor), "session_id", "excerpt") == (agent.id, "Quick.")
-
-
-def test_but_not_if_nothing_was_looking(engine, box, agent):
-    cursor = expect(engine, worker := bystander(box))
-    with_history(agent).turn("Perhaps a neighbour's.")
+    with_history(agent).turn("Quick.")
     until(lambda: time.time() > agent.path.stat().st_mtime + 0.02, "a later time")
     end(worker)
     with pytest.raises(Ambiguous, match=agent.id):
-        engine.wait(cursor)
+        engine.wait(on_done)
+    assert only(engine.wait(cursor), "session_id", "excerpt") == (agent.id, "Quick.")
+
+
+def test_also_on_done_if_the_daemon_would_have_seen_a_neighbour(box, codex):
+    cursor = box.arm(f"pid:{(worker := bystander(box)).pid}", "--until=done")
+    codex.turn("Quick.")
+    end(worker)
+    assert only(box.json("wait", cursor), "session_id", "excerpt") == (codex.id, "Quick.")
 
 
 def test_a_worker_that_ends_without_a_turn_is_not_found(engine, agent):

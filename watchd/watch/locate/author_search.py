@@ -50,9 +50,19 @@ class AuthorSearch:
         self._prompts: dict[SessionRef, str | None] = {}
 
     def find(
-        self, taken: Container[str], as_of: float, *, alive: bool, latest: bool, only_resumed: bool
+        self,
+        taken: Container[str],
+        as_of: float,
+        *,
+        alive: bool,
+        latest: bool,
+        only_resumed: bool,
+        by_directory: bool,
     ) -> RecentSession | None:
-        """The worker's session, or None. It raises ``Ambiguous`` once no more evidence can come."""
+        """The worker's session, or None. It raises ``Ambiguous`` once no more evidence can come.
+
+        With ``by_directory``, a worker that has ended gets the only session that may be its own.
+        """
         here, self.doubtful = self._unclaimed(as_of, alive=alive), []
         since = self._target.since - CLOCK_SLACK_SECONDS
         later = {x.session.id: x for x in (each.since(since) for each in here) if x}
@@ -74,7 +84,7 @@ class AuthorSearch:
         if recent := self._first_of([x for x in sure if x.session.id not in taken], by):
             if is_terminal and latest and any(each.at > recent.at for each in possible):
                 raise ambiguous(self._target, self.doubtful)  # It may have gone on to a later one.
-            if not alive and self._lacks_evidence(recent, by[recent.session.id]):
+            if not (alive or by_directory) and self._lacks_evidence(recent, by[recent.session.id]):
                 raise ambiguous(self._target, self.doubtful)
             return None if alive and self._may_be_a_neighbours(recent, as_of) else recent
         rivals = {run for each in possible for run in by[each.session.id]}

@@ -124,8 +124,15 @@ class ProcessSearch:
         # Claude Code announces a new id, and only then the one that it resumes. A short run can
         # end before that is seen.
         if not held_one or (self.runs.is_headless and not (found or alive)):
+            # `--expect` promises a match by directory for a process that shows no agent.
+            by_directory = needs_turn and not self.runs.agents
             recent = self._authors.find(
-                self._taken, as_of, alive=alive, latest=latest, only_resumed=held_one
+                self._taken,
+                as_of,
+                alive=alive,
+                latest=latest,
+                only_resumed=held_one,
+                by_directory=by_directory,
             )
             if recent:
                 self.seen_holders[recent.session.id] = True
