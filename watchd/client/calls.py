@@ -13,6 +13,7 @@ from watchd.client.caller import describe_self
 from watchd.client.connection import DAEMON_COMMAND, Dialler, Lost
 from watchd.errors import Unavailable, WatchError, is_shortage
 from watchd.settings.paths import Home
+from watchd.util.garbage import collector_paused
 from watchd.util.wire import Json
 
 if TYPE_CHECKING:
@@ -177,7 +178,8 @@ class BaseClient:
         """The service in this process. It is opened on first use, and all calls share it."""
         import weakref  # Most commands need neither of these.
 
-        from watchd.service.in_process import local_engine
+        with collector_paused():
+            from watchd.service.in_process import local_engine
 
         with self._lock:
             self._check_usable()

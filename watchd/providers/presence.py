@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from watchd.model import Job, ToolCall
-from watchd.tail.notify import Cue
+from watchd.tail.cues import Cue
 
 
 class Activity(Enum):

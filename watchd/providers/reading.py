@@ -9,8 +9,8 @@ from msgspec import Struct
 from watchd.errors import Unavailable
 from watchd.model import Details, Entry
 from watchd.providers.turns import Turns
+from watchd.tail.cues import Cue
 from watchd.tail.marks import Gap
-from watchd.tail.notify import Cue
 
 T = TypeVar("T")
 

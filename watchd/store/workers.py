@@ -14,7 +14,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from watchd.masking import mask
 from watchd.system import kernel, processes
 from watchd.util.colours import without_codes
 from watchd.util.digest import digest
@@ -64,6 +63,8 @@ class Worker(Struct, frozen=True, kw_only=True):
 
     def last_lines(self) -> str:
         """They are masked here, since half a secret could no longer be recognised."""
+        from watchd.masking import mask  # The index's workers load this module, and mask nothing.
+
         with suppress(OSError), open(self.log, "rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _CONTEXT_BYTES))
             text = without_codes(mask(file.read().decode(errors="replace"))).strip()

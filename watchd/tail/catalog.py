@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from watchd.tail.folder_watches import FolderWatches, Identity, JournalPosition
+from watchd.tail.journal import Identity, Journal, JournalPosition
 from watchd.util.litter import is_litter
 from watchd.util.stat_key import StatKey, settled_key
 
@@ -94,16 +94,16 @@ class Catalog:
         with self._lock:
             if self._refreshed_at < as_of:
                 started = time.monotonic()
-                self._update(FolderWatches.current, started)
+                self._update(Journal.current, started)
                 self._publish()
                 self._refreshed_at = started
 
-    def _update(self, watches: FolderWatches | None, now: float) -> None:
+    def _update(self, journal: Journal | None, now: float) -> None:
         last, self._position = self._position, None  # After a failure, all is walked.
-        position, changes = watches.changes_since(last) if watches else (None, None)
+        position, changes = journal.changes_since(last) if journal else (None, None)
         pause = max(_LEAST_WALK_SECONDS, len(self._listings) / _FOLDERS_PER_SECOND)
         if changes is None or now > self._walked_at + pause:
-            self._walk(self._tops, watches)
+            self._walk(self._tops, journal)
             self._walked_at = now
         else:
             names = defaultdict[str, set[str]](set, {folder: set() for folder in self._polled})
@@ -111,17 +111,17 @@ class Catalog:
                 names[folder].add(name)
             for folder in sorted(names):  # A folder comes before those in it, which it may drop.
                 if folder in self._listings:
-                    self._walk(self._visit(folder, watches, names[folder]), watches)
+                    self._walk(self._visit(folder, journal, names[folder]), journal)
         self._position = position
 
-    def _walk(self, folders: Iterable[str], watches: FolderWatches | None) -> None:
+    def _walk(self, folders: Iterable[str], journal: Journal | None) -> None:
         todo = list(folders)
         while todo:
             if listing := self._listings.get(folder := todo.pop()):
-                self._visit(folder, watches, {""})
+                self._visit(folder, journal, {""})
                 todo += listing.folders
 
-    def _visit(self, folder: str, watches: FolderWatches | None, names: set[str]) -> Iterable[str]:
+    def _visit(self, folder: str, journal: Journal | None, names: set[str]) -> Iterable[str]:
         """Given the names that the journal has of it. Returns the folders in it that may be new."""
         listing = self._listings[folder]
         old_identity, was_watched = listing.identity, listing.is_watched
@@ -129,7 +129,7 @@ class Catalog:
         try:
             status = os.stat(folder)
             listing.identity = status.st_dev, status.st_ino
-            listing.is_watched = bool(watches and watches.covers(folder, listing.identity))
+            listing.is_watched = bool(journal and journal.covers(folder, listing.identity))
             is_same = listing.identity == old_identity
             if is_same and was_watched and listing.is_watched and "" not in names:
                 entered = self._look_at(listing, [os.path.join(folder, name) for name in names])

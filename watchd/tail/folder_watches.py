@@ -15,28 +15,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import anyio
 from anyio.abc import TaskGroup
 
 from watchd.system import events
 from watchd.system.interface import OVERFLOW, FileEvent, FileEvents, Interest
+from watchd.tail.journal import Entry, Identity, Journal, JournalPosition
 
 _JOURNAL_ENTRIES = 4096
 _SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
-
-#: A device and an inode.
-Identity = tuple[int, int]
-#: A folder, and the name of one of its entries. An empty name stands for any.
-Entry = tuple[str, str]
-
-
-class JournalPosition(NamedTuple):
-    """How much of which journal has been read."""
-
-    journal: object
-    length: int
 
 
 @dataclass(slots=True, eq=False)
@@ -58,11 +47,8 @@ class _Watch(NamedTuple):
     identity: Identity | None
 
 
-class FolderWatches:
+class FolderWatches(Journal):
     """Any thread may call its methods, except for ``join``."""
-
-    #: The one whose queue is open in this process.
-    current: ClassVar["FolderWatches | None"] = None
 
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
@@ -83,7 +69,7 @@ class FolderWatches:
         if self._queue is None:
             self._queue, self._loop = events.open_queue(), asyncio.get_running_loop()
             self._tasks.start_soon(self._keep_reading, self._queue)
-        FolderWatches.current = self
+        Journal.current = self
         self._followers.add(follower)
 
     def leave(self, follower: Follower) -> None:
@@ -137,7 +123,6 @@ class FolderWatches:
     def changes_since(
         self, last: JournalPosition | None
     ) -> tuple[JournalPosition, list[Entry] | None]:
-        """The entries that may have come or gone in watched folders. None if that is not known."""
         with self._lock:
             self._read()
             now = JournalPosition(self, self._noted)
@@ -150,7 +135,6 @@ class FolderWatches:
             return now, list(islice(reversed(self._journal), now.length - last.length))
 
     def covers(self, folder: str, identity: Identity) -> bool:
-        """Whether the journal will have each change to that folder, or the end of its watch."""
         watch = self._watches.get(folder)
         return watch is not None and watch.identity == identity
 
@@ -192,8 +176,8 @@ class FolderWatches:
                 self._queue = None
                 queue.close()
                 self._forget_journal()
-                if FolderWatches.current is self:
-                    FolderWatches.current = None
+                if Journal.current is self:
+                    Journal.current = None
 
     def _read(self, unwoken: Follower | None = None) -> None:
         told: set[Follower] = set()

@@ -20,6 +20,7 @@ from anyio.abc import TaskGroup
 
 from watchd.system.events import open_queue, process_exit, reports_all
 from watchd.system.interface import OVERFLOW, FileEvent, FileEvents, Interest
+from watchd.tail.cues import Cue, Probe
 from watchd.tail.folder_watches import FolderWatches
 from watchd.util.stat_key import StatKey, key_at
 
@@ -36,10 +37,6 @@ LOG_SUFFIX = "-wal"
 ECHO_SECONDS = (0.01, 0.02, 0.07, 0.4, 2.0)
 _TICKS_PER_FOLDER_POLL = 10  # Folders can number thousands.
 
-#: Blocks, and gives another value once something has changed. All who follow it share its calls.
-Probe = Callable[[], Hashable]
-#: A path, the id of a process whose end matters, or a probe.
-Cue = str | int | Probe
 Callback = Callable[[], None]
 
 

@@ -9,7 +9,8 @@ from anyio.abc import TaskGroup
 
 from watchd.discovery.registry import SessionRef
 from watchd.providers.base import Provider
-from watchd.tail.notify import Callback, Cue, Notifier
+from watchd.tail.cues import Cue
+from watchd.tail.notify import Callback, Notifier
 from watchd.util.log import log
 from watchd.watch.shared_reader import SharedReader
 from watchd.watch.work.own_waits import OwnWaits

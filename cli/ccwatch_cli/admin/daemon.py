@@ -11,6 +11,7 @@ from watchd.client.caller import describe_self
 from watchd.client.connection import DAEMON_COMMAND, connect
 from watchd.errors import Unavailable
 from watchd.settings.paths import Home
+from watchd.util.garbage import collector_paused
 from watchd.util.wire import Json
 from watchd.version import __version__
 
@@ -103,7 +104,8 @@ def run(detach: bool, service: bool) -> None:
     if service and control.hold(Home.locate()):
         return
 
-    from watchd.daemon import server
+    with collector_paused():
+        from watchd.daemon import server
 
     on_ready = launch.announce_ready if detach else lambda: None
     server.run(Home.locate(), wiring.host_mcp, wiring.SUPERVISOR_COMMAND, on_ready, stays=service)

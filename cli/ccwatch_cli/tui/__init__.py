@@ -15,6 +15,7 @@ from ccwatch_cli.options import flag
 from watchd.errors import InvalidArgument
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
+from watchd.util.garbage import collector_paused
 
 
 @click.command()
@@ -34,11 +35,10 @@ def tui(query: str, here: bool) -> None:
     with wiring.client() as client:
         client.face = "tui"
         listing = SessionLister(AsyncBaseClient(client), here=here)
-        gc.disable()  # Imports make no garbage, and collecting among them slows the start.
-        from ccwatch_cli.tui.app import Tui
+        with collector_paused():
+            from ccwatch_cli.tui.app import Tui
 
-        gc.freeze()
-        gc.enable()
+            gc.freeze()
         app = Tui(listing, settings, query)
         chosen = app.run()
     if chosen:

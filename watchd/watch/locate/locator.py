@@ -17,8 +17,8 @@ from watchd.model import Condition, Glimpse
 from watchd.providers.reading import TurnPosition
 from watchd.store.state import StateStore
 from watchd.system import kernel
+from watchd.tail.cues import Cue
 from watchd.tail.marks import Gap
-from watchd.tail.notify import Cue
 from watchd.util.digest import digest
 from watchd.util.log import log
 from watchd.watch.cursor import ExpectedTarget, Process, SessionTarget, Watch

@@ -21,7 +21,7 @@ from watchd.providers.presence import Presence
 from watchd.providers.reading import TurnPosition
 from watchd.store.workers import Worker
 from watchd.system import processes
-from watchd.tail.notify import Cue
+from watchd.tail.cues import Cue
 from watchd.watch.cursor import ExpectedTarget, Process
 from watchd.watch.locate.author_search import AuthorSearch, SeenHolders, ambiguous
 from watchd.watch.locate.authors import CLOCK_SLACK_SECONDS, START_UP_SECONDS

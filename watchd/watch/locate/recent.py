@@ -10,8 +10,8 @@ from watchd.model import Prompt, TurnEnd
 from watchd.providers.base import Provider
 from watchd.providers.reading import SizeAndTime, TurnPosition, end_position, read_entries
 from watchd.system import kernel
+from watchd.tail.cues import Cue
 from watchd.tail.marks import Gap
-from watchd.tail.notify import Cue
 from watchd.watch.scope import ProviderScope
 
 _FILE_TIME_SLACK_SECONDS = 1.0

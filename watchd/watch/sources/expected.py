@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from watchd.api.events import TargetInfo
 from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, Event, EventKind, Outcome, State
-from watchd.tail.notify import Callback, Cue
+from watchd.tail.cues import Cue
+from watchd.tail.notify import Callback
 from watchd.util.digest import digest
 from watchd.util.times import format_time
 from watchd.watch.cursor import ExpectedTarget, SessionTarget, token

@@ -10,8 +10,9 @@ from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, Outcome
 from watchd.providers.presence import Activity
 from watchd.providers.reading import TurnPosition, end_position
+from watchd.tail.cues import Cue
 from watchd.tail.marks import Gap
-from watchd.tail.notify import Callback, Cue
+from watchd.tail.notify import Callback
 from watchd.watch.cursor import SessionTarget, Watch, Work
 from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.base import PendingEvent, ReadResult

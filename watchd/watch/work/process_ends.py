@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from watchd.providers.kit.programs import is_shared_server
 from watchd.providers.presence import Activity, Presence
 from watchd.system import kernel, processes
-from watchd.tail.notify import Cue
+from watchd.tail.cues import Cue
 from watchd.watch.cursor import Process, SessionTarget, Work
 from watchd.watch.state import SessionState
 

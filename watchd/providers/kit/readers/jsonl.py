@@ -20,9 +20,9 @@ from watchd.providers.kit.readers.lookback import LOOKBACKS, Lookback, stages
 from watchd.providers.reading import Located, Step, TurnPosition
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.chain import START, Chain, Part, Spot
+from watchd.tail.cues import Cue
 from watchd.tail.lines import Line, Unfinished, prepare_search
 from watchd.tail.marks import Gap, Mark
-from watchd.tail.notify import Cue
 from watchd.tail.records import JsonRecord, records_in
 
 BATCH_BYTES = 4 << 20

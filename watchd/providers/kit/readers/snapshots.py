@@ -17,8 +17,8 @@ from watchd.model import Damage, Details, Entry, GapReason
 from watchd.providers.kit.decoding import Decoder, R, unwrap_asides, with_sidecar
 from watchd.providers.reading import Located, Step, TurnPosition
 from watchd.providers.turns import Turn, Turns
+from watchd.tail.cues import Cue
 from watchd.tail.marks import Gap
-from watchd.tail.notify import Cue
 
 _BATCH_ITEMS = 2000
 _RETRY_PAUSES_SECONDS = (0.005, 0.02, 0.1, 0.3, 0.0)
