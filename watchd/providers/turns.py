@@ -188,16 +188,18 @@ class Turns:
 
     def take(self) -> list[Entry]:
         """The entries since the last call."""
-        self._report_start()
-        if (turn := self.current) and (self.latest_at or 0) < (turn.started_at or 0):
-            self._date_jobs_within(turn)
+        if turn := self.current:
+            if turn is not self._reported:
+                self._report_start()
+            if self.jobs and (self.latest_at or 0) < (turn.started_at or 0):
+                self._date_jobs_within(turn)
         if not self._queued:
             self._queued_since = None
         found, self._found = self._found, []
         return found
 
     def note(self, entry: Entry) -> None:
-        if isinstance(entry, Details) or not (self.current and self.current.muted):
+        if not (self.current and self.current.muted) or isinstance(entry, Details):
             self._found.append(entry)
 
     def note_asides(self, found: Iterable[AsideEntry]) -> None:

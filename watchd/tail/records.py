@@ -9,7 +9,7 @@ value. No text leaves here with a NUL or a lone surrogate in it.
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, AnyStr, Generic, TypeVar
 
 import msgspec
 
@@ -21,6 +21,7 @@ _FILLER = re.compile("(?:[ \t\r\n\0]+|\xef\xbb\xbf)*")
 # With a key and its colon, because a string that ends in a brace looks like less than that.
 _OBJECT_START = re.compile(r'\{(?=\s*"[^"]{0,200}"\s*:)')
 _HOLE = "\0\0"  # Blocks that a crash never wrote. Within a string they still parse.
+_BACKSLASH = ord("\\")
 _MAX_RESTARTS = 2000  # Bounds the work on a line of rubbish.
 _tolerant = json.JSONDecoder(strict=False)
 
@@ -42,8 +43,7 @@ def records_in(lines: Iterable[Line], parse: Callable[[bytes], T]) -> Iterator[J
         start, end, data = line.start, line.end, line.data
         if data is None:
             yield JsonRecord(start, end, None, None)
-        # Backward is quicker, since a backslash is rarer than a zero.
-        elif data.rfind(b"\\u0000") < 0 and (value := _attempt(parse, data)) is not None:
+        elif not _may_escape_nul(data) and (value := _attempt(parse, data)) is not None:
             yield JsonRecord(start, end, data, value)
         else:
             for first, last, clean in _pieces(data):
@@ -51,7 +51,12 @@ def records_in(lines: Iterable[Line], parse: Callable[[bytes], T]) -> Iterator[J
                 yield JsonRecord(start + first, start + last, data[first:last], value)
 
 
-def _attempt(parse: Callable[[bytes], T], data: bytes) -> T | None:
+def _may_escape_nul(data: bytes) -> bool:
+    """One byte is quick to look for, and a backward search begins with the rare backslash."""
+    return _BACKSLASH in data and data.rfind(b"\\u0000") >= 0
+
+
+def _attempt(parse: Callable[[AnyStr], T], data: AnyStr) -> T | None:
     try:
         return parse(data)
     except (ValueError, RecursionError):
@@ -133,6 +138,8 @@ def object_in(data: bytes) -> dict[str, Any] | None:
 
 def embedded_json(text: str) -> Any:
     """The value of JSON that a record holds as a string, or the string if it is not JSON."""
+    if "\\u0000" not in text and (value := _attempt(msgspec.json.decode, text)) is not None:
+        return value
     try:
         return scrub_value(json.loads(text))
     except (ValueError, RecursionError):

@@ -8,27 +8,26 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard, get_args
 from zlib import crc32
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from watchd.index.storage import entries
 from watchd.index.storage.entries import TextEntry
 from watchd.index.storage.schema import ORDER_OF, Role, Row
-from watchd.model import Compaction, ToolCall, ToolResult
+from watchd.model import Compaction, Entry, ToolCall, ToolResult
 from watchd.providers.base import Provider
 from watchd.providers.reading import Located
 
 _OFFSET_PREFIX = "@"
-_ALWAYS_ROWS = ToolCall, Compaction
+_TEXT_KINDS = frozenset(get_args(TextEntry))
 
 
-@dataclass(slots=True)
-class DraftRow:
+class DraftRow(Struct):
     """An entry on its way to being a row."""
 
     entry: TextEntry
@@ -76,7 +75,7 @@ def drafts_of(located: Sequence[Located], provider: Provider, latest: float | No
     omission, has_ids_from_text = provider.indexing.omission, provider.indexing.has_ids_from_text
     for record in located:
         for entry in record.entries:
-            if isinstance(entry, TextEntry) and _is_worth_a_row(entry):
+            if _is_worth_a_row(entry):
                 text, at = entries.text_of(entry), entry.at or latest
                 role, identity = entries.role_of(entry), entries.identity_in(entry)
                 lasts, crc = not (has_ids_from_text or is_offset(entry.id)), crc32(text.encode())
@@ -87,8 +86,10 @@ def drafts_of(located: Sequence[Located], provider: Provider, latest: float | No
     return drafts
 
 
-def _is_worth_a_row(entry: TextEntry) -> bool:
-    return isinstance(entry, _ALWAYS_ROWS) or bool(entry.text and not entry.text.isspace())
+def _is_worth_a_row(entry: Entry) -> TypeGuard[TextEntry]:
+    if (kind := type(entry)) not in _TEXT_KINDS:
+        return False
+    return kind in (ToolCall, Compaction) or bool(entry.text and not entry.text.isspace())
 
 
 def is_offset(entry_id: str) -> bool:

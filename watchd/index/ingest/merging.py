@@ -288,5 +288,7 @@ def _note(draft: DraftRow, row: Row, document: Document) -> None:
 
 def _note_time(document: Document, at: float | None) -> None:
     if at:
-        document.started_at = min(at, document.started_at or at)
-        document.updated_at = max(at, document.updated_at or at)
+        if not document.started_at or at < document.started_at:
+            document.started_at = at
+        if not document.updated_at or at > document.updated_at:
+            document.updated_at = at

@@ -38,14 +38,14 @@ class NoteTaker:
         by_entry = {id(draft.entry): draft for draft in drafts}
         for record in located:
             for entry in record.entries:
-                if isinstance(entry, Prompt):
+                if type(entry) is Prompt:
                     self._before_prompt[entry.id] = self._order
                 if draft := by_entry.get(id(entry)):
                     self._order, self._follows_pruned = draft.order, draft.is_pruned
                 elif type(entry) is TurnEnd:
                     if (end := self._end_of(entry)) and end not in self._notes.ends[-1:]:
                         self._notes.ends.append(end)
-                elif isinstance(entry, ToolResult) and entry.is_error:
+                elif type(entry) is ToolResult and entry.is_error:
                     self._notes.silent_failures.append((identity_of_call(entry), self._order))
                 elif type(entry) is Delegation:
                     self._notes.subagents[entry.call_id] = entry.session_id

@@ -264,7 +264,7 @@ def _in_memory() -> Db:
 
 
 def _migrate(db: Db, layer: str) -> None:
-    db.create_scalar_function("indexable", lambda *text: indexable(str(text[0])), 1)
+    db.create_scalar_function("indexable", lambda *text: indexable(str(text[0])).decode(), 1)
     for migration in MIGRATIONS[db.pragma("user_version", schema=layer) :]:
         db.execute(migration.format(layer=layer))
     db.pragma("user_version", len(MIGRATIONS), schema=layer)

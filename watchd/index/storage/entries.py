@@ -12,7 +12,7 @@ TextEntry = Prompt | Message | Compaction | ToolCall | ToolResult
 # The first bytes of a PNG, JPEG, GIF or WebP file.
 _IMAGE_STARTS = "iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR"
 _IMAGE = re.compile(f"(?:{'|'.join(_IMAGE_STARTS)})[A-Za-z0-9+/]{{200,}}=*")
-_TOOLS = ToolCall, ToolResult
+_ROLES = {ToolCall: Role.TOOL, ToolResult: Role.TOOL, Message: Role.ASSISTANT}
 
 
 def identity_of(*parts: object) -> int:
@@ -33,14 +33,12 @@ def identities_as_prose(entry_id: str) -> list[int]:
 
 
 def role_of(entry: TextEntry) -> Role:
-    if isinstance(entry, _TOOLS):
-        return Role.TOOL
-    if isinstance(entry, Message):
-        return Role.ASSISTANT
+    if role := _ROLES.get(type(entry)):
+        return role
     return Role.USER if isinstance(entry, Prompt) and entry.by_user else Role.SYSTEM
 
 
 def text_of(entry: TextEntry) -> str:
-    text = call_text(entry.name, entry.input) if isinstance(entry, ToolCall) else entry.text
+    text = call_text(entry.name, entry.input) if type(entry) is ToolCall else entry.text
     may_hold_image = "image" in text and any(start in text for start in _IMAGE_STARTS)
     return _IMAGE.sub("[image]", text) if may_hold_image else text

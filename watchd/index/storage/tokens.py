@@ -41,22 +41,22 @@ _LATER_PARTS = re.compile(rb"A(?<=[aA0]A)(?:(?<=aA)|aa)[aA0]*+")
 _LONGEST_IDENTIFIER = 100
 
 
-def indexable(text: str) -> str:
+def indexable(text: str) -> bytes:
     """The text as the full-text tables are given it: its words, then its identifiers' parts."""
-    words = separate_words(text)
-    kinds = words.encode("ascii", "replace").translate(_KIND_OF_BYTE)
+    words = separate_words(text).encode()
+    kinds = words.translate(_KIND_OF_BYTE)
     identifiers = {
         words[kinds.rfind(b" ", 0, found.start()) + 1 : found.end()]: None
         for found in _LATER_PARTS.finditer(kinds)
     }
-    return words + "".join([_parts_of(x) for x in identifiers if len(x) <= _LONGEST_IDENTIFIER])
+    return words + b"".join([_parts_of(x) for x in identifiers if len(x) <= _LONGEST_IDENTIFIER])
 
 
-@lru_cache(maxsize=4096)
-def _parts_of(identifier: str) -> str:
-    parts = PART_START.split(identifier)
+@lru_cache(maxsize=8192)
+def _parts_of(identifier: bytes) -> bytes:
+    parts = PART_START.split(identifier.decode())
     is_random = len(parts) > 4 and len(identifier) < 3 * len(parts)  # As base64 is.
-    return "" if is_random else " ".join(["", _BEFORE_PARTS, *parts])
+    return b"" if is_random else " ".join(["", _BEFORE_PARTS, *parts]).encode()
 
 
 def separate_words(text: str) -> str:
@@ -87,7 +87,7 @@ def _prepare(found: re.Match[str]) -> str:
 
 def tokens_of(text: str, *, with_parts: bool = False) -> list[str]:
     """A token has only letters and digits, so quotes make it safe in a full-text query."""
-    words = indexable(text) if with_parts else separate_words(text)
+    words = indexable(text).decode() if with_parts else separate_words(text)
     return _TOKEN.findall(words.lower().rstrip(_PADDING))
 
 

@@ -54,7 +54,7 @@ class Change:
     erases: bool = False
     retitles: bool = False
     #: Each row's text for the full-text tables. It is made before the write lock is taken.
-    words: list[str] = field(default_factory=list)
+    words: list[bytes] = field(default_factory=list)
     #: The revision that the document had when it was read.
     based_on: int = 0
 
@@ -125,7 +125,7 @@ def commit(db: Db, changes: Sequence[Change], *, bulk: bool = False) -> None:
     for table, chosen in ((Table.PROSE, prose), (Table.TOOLS, tools)):
         if bulk:
             command(db, table, "automerge", 0)
-        sql = f"INSERT INTO {db.top}.{table}_words (rowid, text) VALUES (?, ?)"
+        sql = f"INSERT INTO {db.top}.{table}_words (rowid, text) VALUES (?, CAST(? AS TEXT))"
         db.executemany(sql, [(row.key, words) for row, words in chosen])
         if bulk:
             command(db, table, "automerge", _MERGE_AT_SEGMENTS)

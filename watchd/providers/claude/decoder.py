@@ -70,8 +70,9 @@ class ClaudeDecoder(Decoder[Record]):
             if record.type in records.CONVERSATION:
                 self.in_head = False
                 self._learn(parent_id=self._starts.is_subagent and record.session_id)
+        kind = kind_of(record) if record.type == "user" else None
         if record.uuid and (self._starts.is_subagent or not record.is_sidechain):
-            self._note_place(record, record.uuid)
+            self._note_place(record, kind, record.uuid)
         if not self._is_own(record):
             if record.forked_from:
                 self._learn(forked_from=dig(record.forked_from, "sessionId"))
@@ -80,15 +81,14 @@ class ClaudeDecoder(Decoder[Record]):
                 self._note_asides(asides.in_sidechain(record, self.record_id, at), at)
             return
         if record.type in records.CONVERSATION:
-            directory = self.details.cwd or record.cwd  # Later ones follow the shell about.
-            self._learn(cwd=directory, branch=record.git_branch, version=record.version)
+            self._note_setting(record)
             self.turns.announced = record.release >= _REGISTERS and not record.agent_name
         if self.turns.taken:
             self._queue.note_uptake(record)
         record_id = self.record_id = record.uuid or f"@{offset}"
         match record.type:
-            case "user":
-                self._user(record, record_id, at)
+            case "user" if kind:
+                self._user(record, kind, record_id, at)
             case "assistant":
                 self._assistant(record, record_id, at)
             case "system":
@@ -112,8 +112,14 @@ class ClaudeDecoder(Decoder[Record]):
             case other if other not in records.BOOKKEEPING:
                 self.turns.note(Unknown(other))
 
-    def _note_place(self, record: Record, uuid: str) -> None:
-        if record.type == "user" and kind_of(record) is UserKind.PROMPT:
+    def _note_setting(self, record: Record) -> None:
+        known = self.details
+        if not known.cwd or record.git_branch != known.branch or record.version != known.version:
+            directory = known.cwd or record.cwd  # Later ones follow the shell about.
+            self._learn(cwd=directory, branch=record.git_branch, version=record.version)
+
+    def _note_place(self, record: Record, kind: UserKind | None, uuid: str) -> None:
+        if kind is UserKind.PROMPT:
             is_first = not record.parent_uuid and dig(record.turn_position, "turnIndex") == 1
             self._note_rewind(self._tree.note_prompt(uuid, record.parent_uuid, is_first=is_first))
         else:
@@ -124,10 +130,10 @@ class ClaudeDecoder(Decoder[Record]):
         if not (at and self.turns.current and self.turns.current.tentative):
             self.turns.note_asides(found)
 
-    def _user(self, record: Record, record_id: str, at: float | None) -> None:
+    def _user(self, record: Record, kind: UserKind, record_id: str, at: float | None) -> None:
         for block in record.blocks_of("tool_result"):
             self._result(record, block, at)
-        match kind := kind_of(record):
+        match kind:
             case UserKind.PROMPT:
                 self._starts.note_prompt(record, record_id, at)
             case UserKind.INTERRUPT:

@@ -200,12 +200,13 @@ class Record(Struct, rename="camel"):
 
     def blocks_of(self, kind: str) -> list[dict[str, Any]]:
         content = self.message and self.message.content
-        blocks = content if isinstance(content, list) else [{"type": "text", "text": content}]
-        return [x for x in blocks if isinstance(x, dict) and x.get("type") == kind]
+        if not isinstance(content, list):
+            return [{"type": "text", "text": content}] if kind == "text" else []
+        return [x for x in content if isinstance(x, dict) and x.get("type") == kind]
 
     @property
     def texts(self) -> list[str]:
-        return [text_of(block) for block in self.blocks_of("text")]
+        return list(map(text_of, self.blocks_of("text")))
 
 
 parse = record_parser(Record, essential={"user": "message", "assistant": "message"})
