@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
-from typing import NamedTuple, TypeGuard, get_args
+from typing import NamedTuple, TypeGuard
 from zlib import crc32
 
 from msgspec import Struct
@@ -19,12 +19,11 @@ from msgspec.structs import replace
 from watchd.index.storage import entries
 from watchd.index.storage.entries import TextEntry
 from watchd.index.storage.schema import ORDER_OF, Role, Row
-from watchd.model import Compaction, Entry, ToolCall, ToolResult
+from watchd.model import Compaction, Entry, Message, Prompt, ToolCall, ToolResult
 from watchd.providers.base import Provider
 from watchd.providers.reading import Located
 
 _OFFSET_PREFIX = "@"
-_TEXT_KINDS = frozenset(get_args(TextEntry))
 
 
 class DraftRow(Struct):
@@ -87,9 +86,9 @@ def drafts_of(located: Sequence[Located], provider: Provider, latest: float | No
 
 
 def _is_worth_a_row(entry: Entry) -> TypeGuard[TextEntry]:
-    if (kind := type(entry)) not in _TEXT_KINDS:
-        return False
-    return kind in (ToolCall, Compaction) or bool(entry.text and not entry.text.isspace())
+    if type(entry) is ToolResult or type(entry) is Message or type(entry) is Prompt:
+        return bool(entry.text and not entry.text.isspace())
+    return type(entry) in (ToolCall, Compaction)
 
 
 def is_offset(entry_id: str) -> bool:

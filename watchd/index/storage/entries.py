@@ -39,6 +39,6 @@ def role_of(entry: TextEntry) -> Role:
 
 
 def text_of(entry: TextEntry) -> str:
-    text = call_text(entry.name, entry.input) if type(entry) is ToolCall else entry.text
+    text = call_text(entry.name, entry.input) if isinstance(entry, ToolCall) else entry.text
     may_hold_image = "image" in text and any(start in text for start in _IMAGE_STARTS)
     return _IMAGE.sub("[image]", text) if may_hold_image else text
