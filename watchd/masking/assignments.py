@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
+from string import ascii_letters, digits
 from typing import NamedTuple
 
 from watchd.masking.names import CUE, NameKind, classify_name
@@ -36,6 +37,7 @@ class _Value(NamedTuple):
 
 
 _EXAMINED = 200  # Characters of a value. If these are a secret, so is the rest.
+_NAME_CHARACTERS = f"{ascii_letters}{digits}_.-"
 _NAME_START = re.compile(r"(?:(?<!\\)|(?![nrt]))[\w.-]{0,60}\Z", re.ASCII)
 _NAME_END = re.compile(r"[\w-]{0,60}+(?:\.[A-Za-z][\w-]{0,30}+){0,2}", re.ASCII)
 _Q = r"""(?:\\{0,3}["'`])"""
@@ -95,7 +97,9 @@ _AFTER_OPTION_IN_PROSE = (
 def find_assigned(text: str, lower: str) -> Iterator[Span]:
     at, budget = 0, ScanBudget(text)
     while cue := CUE.search(lower, at):
-        head = _NAME_START.search(text, max(at, cue.start() - 60), cue.start())
+        floor = max(at, cue.start() - 60)
+        floor += len(text[floor : cue.start()].rstrip(_NAME_CHARACTERS))
+        head = _NAME_START.search(text, floor, cue.start())
         tail = _NAME_END.match(text, cue.start())
         start, at = head.start() if head else cue.start(), tail.end() if tail else cue.end()
         name, before = text[start:at], text[max(0, start - 40) : start]
