@@ -6,8 +6,6 @@ import time
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from ccwatch_cli.output import plain, say, say_warnings
 from watchd.api.request import Caveats
 from watchd.util.durations import format_duration
@@ -17,8 +15,11 @@ if TYPE_CHECKING:  # Waits load this module, and start without that one.
 
 
 def styled(text: str, **style: Any) -> str:
-    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    return click.style(text, **style) if coloured else text
+    if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+        return text
+    import click  # The shortcuts load this module, and do without that one.
+
+    return click.style(text, **style)
 
 
 def counted(number: int, one: str, several: str = "") -> str:

@@ -1,4 +1,4 @@
-"""The plain forms of `signal` and `wait` skip click, and behave as the parsed forms do."""
+"""The plain forms of `signal`, `wait` and `ps` skip click, and behave as the parsed forms do."""
 
 import sys
 
@@ -23,6 +23,14 @@ def test_a_signal_is_sent_and_received_without_click(box):
     plain = box.run("wait", cursor, program=WITHOUT_CLICK)
     assert "green" in plain.stdout
     assert outcome(plain) == outcome(box.run("wait", "resume", cursor))
+
+
+def test_live_sessions_are_listed_without_click(box, claude):
+    claude.launch()
+    claude.announce("busy")
+    claude.prompt("Mend the parser")
+    assert "Mend the parser" in box.run("ps", program=WITHOUT_CLICK).stdout
+    assert claude.id in box.run("ps", "--json", program=WITHOUT_CLICK).stdout
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """``ccwatch ps``."""
 
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -9,19 +8,13 @@ from functools import partial
 import click
 
 from ccwatch_cli import output
-from ccwatch_cli.display import age_of, asked_lines, project_label, with_host
 from ccwatch_cli.options import hub_option, json_option, reveal_option
-from ccwatch_cli.views.live_text import branch_of, failure_of, headline_of
-from ccwatch_cli.views.watch_text import with_circles_named
+from ccwatch_cli.views.ps_table import ps_table
+from ccwatch_cli.waiting.shortcuts import list_live
 from ccwatch_cli.wiring import client
-from watchd.api.live import LiveSession, Ps, PsResult
+from watchd.api.live import Ps, PsResult
 
 _REDRAW_SECONDS = 1.0
-_HEADER = ("SESSION", "AGENT", "STATE", "FOR", "TITLE", "PROJECT", "LAST")
-_TITLE_CHARACTERS = 32
-#: With less room than this after its heading, a row's last message would say nothing.
-_LEAST_OF_LAST = 16
-_BELOW = "  │ "
 
 
 @click.command()
@@ -31,12 +24,11 @@ _BELOW = "  │ "
 @json_option
 def ps(watch: bool, hub: bool, reveal: bool, as_json: bool) -> None:
     """Show live sessions, the blocked first, and those just ended."""
+    if not watch:
+        list_live(hub=hub, reveal=reveal, as_json=as_json)
+        return
     with client() as calls:
         look = partial(calls.call, Ps(hub=hub, reveal=reveal))
-        if not watch:
-            listed = look()
-            output.emit(listed) if as_json else output.say(_text(listed))
-            return
         output.leave_with_reader(output.Exit.EVENT)
         try:
             _draw(look) if sys.stdout.isatty() and not as_json else _log(look, as_json)
@@ -51,7 +43,7 @@ def _draw(look: Callable[[], PsResult]) -> None:
     with Live(screen=True, auto_refresh=False) as screen:
         while True:
             width, height = screen.console.size
-            lines = list(Text.from_ansi(_text(look())).wrap(screen.console, width))
+            lines = list(Text.from_ansi(ps_table(look())).wrap(screen.console, width))
             if len(lines) > height:
                 lines[height - 1 :] = [Text("… For the rest, run `ccwatch ps`.")]
             screen.update(Text("\n").join(lines), refresh=True)
@@ -63,60 +55,6 @@ def _log(look: Callable[[], PsResult], as_json: bool) -> None:
     shown = None
     while True:
         if (listed := look()) != shown:
-            output.emit(listed) if as_json else output.say(f"{_text(listed)}\n")
+            output.emit(listed) if as_json else output.say(f"{ps_table(listed)}\n")
             shown = listed
         time.sleep(_REDRAW_SECONDS)
-
-
-def _text(listed: PsResult) -> str:
-    live, ended = with_circles_named(listed["sessions"]), listed.get("ended", [])
-    header, *rows = _table([*map(_cells, (*live, *ended))])
-    blocks = ["\n".join(_lines(*each)) for each in zip(rows, (*live, *ended), strict=True)]
-    lines = [*header, *blocks[: len(live)]] if live else ["No session is live."]
-    if ended:
-        lines += ["", "Ended lately:", *([] if live else header), *blocks[len(live) :]]
-    if more := listed.get("ended_left_out"):
-        lines.append(f"{more} more ended. `ccwatch list` has them.")
-    return "\n".join([*lines, *map(output.plain, listed.get("warnings", ()))])
-
-
-def _table(cells: list[tuple[object, ...]]) -> list[list[str]]:
-    """The header's lines, and each row's. On a narrow terminal a row has two."""
-    lines = output.table(_HEADER, cells)
-    if output.fits(lines[0] + " " * _LEAST_OF_LAST):
-        return [[line] for line in output.clipped(lines)]
-    header, *firsts = output.table(_HEADER[:-2], [each[:-2] for each in cells])
-    seconds = ("  ".join(output.plain(x) for x in each[-2:] if x) for each in cells)
-    rows = ([a, f"  {b}"] if b else [a] for a, b in zip(firsts, seconds, strict=True))
-    return [*map(output.clipped, ([header], *rows))]
-
-
-def _lines(row: list[str], session: LiveSession) -> list[str]:
-    """What is asked, or why a turn failed, stands whole below the row."""
-    is_emphasised = session["state"] == "blocked" and sys.stdout.isatty()
-    detail = session.get("excerpt") or failure_of(session)
-    below = asked_lines(detail, _BELOW) if detail else []
-    return [_emphasised(row[0]) if is_emphasised else row[0], *row[1:], *below]
-
-
-def _emphasised(line: str) -> str:
-    return click.style(line, fg=None if os.environ.get("NO_COLOR") else "red", reverse=True)
-
-
-def _cells(session: LiveSession) -> tuple[object, ...]:
-    state, last = session["state"], session.get("last_message")
-    if state == "blocked":
-        state = f"BLOCKED ({session['reason']})"
-    elif state == "exited":
-        state = session.get("outcome", state)
-    elif session.get("outcome", "completed") != "completed":
-        state = f"{state} ({session['outcome']})"
-    last = f"↳ {last or ''}" if "parent_id" in session else last
-    project = project_label(session.get("project"), session.get("project_key"))
-    if branch := branch_of(session):
-        project = f"{project} ({branch})"
-    title = headline_of(session) or ""
-    room = max(_TITLE_CHARACTERS, len(session.get("name", "")) + 1)
-    title = title if len(title) <= room else f"{title[: room - 1]}…"
-    name, age = with_host(session["short_id"], session.get("host")), age_of(session.get("since"))
-    return name, session["provider"], state, age, title, project, last
