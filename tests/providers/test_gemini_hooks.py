@@ -20,7 +20,8 @@ from watchd.util.times import format_time, parse_time
 
 # It runs each line of its input as a child, with that environment.
 PROGRAM = """
-import json, os, subprocess, sys
+import json, os, signal, subprocess, sys
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # As in Gemini, a child that ends leaves no zombie.
 for line in sys.stdin:
     script, env = json.loads(line)
     subprocess.Popen(["bash", "-c", script], env=os.environ | env, stdin=subprocess.DEVNULL)
@@ -249,7 +250,8 @@ def test_done_waits_for_a_command_in_the_background(box, engine, gemini, holder)
 
     (box.home / "go").touch()
 
-    assert engine.wait(cursor)["events"][0]["excerpt"] == "Started."
+    [event] = engine.wait(cursor)["events"]
+    assert (event["kind"], event["excerpt"]) == ("done", "Started.")
 
 
 def test_self_follows_a_clear_and_a_resume_but_not_a_late_hook(box, engine, gemini, holder):
