@@ -57,11 +57,13 @@ def event_info(event: Event, phrase: str, limit: int | None, *, masks: bool) -> 
     return shown | {"masked": True} if shown != fields or was_masked_at_home else shown
 
 
-def count_that_fits(events: Sequence[EventInfo], statuses: Sequence[TargetInfo]) -> int:
+def count_that_fits(
+    events: Sequence[EventInfo], statuses: Sequence[TargetInfo], *, paged: bool
+) -> int:
     """How many of the events fit beside the targets. The first always does."""
     whole = result_bytes() - RESERVED_BYTES
     room = whole - size_of(statuses)
-    if whole < RESULT_BYTES // 2 and room < whole // 4:
+    if paged and room < whole // 4:
         room = whole // 2  # A page cuts the targets. Otherwise each result would have one event.
     return len(fit_to_bytes(events[:MAX_EVENTS], room))
 

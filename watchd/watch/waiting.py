@@ -86,10 +86,15 @@ def time_left(deadline: float | None, max_seconds: float | None) -> Callable[[],
 
 
 class WaitLoop:
-    """One wait on one watch. With ``full`` no excerpt is cut. With ``masks`` no secret shows."""
+    """One wait on one watch. With ``full`` no excerpt is cut. With ``masks`` no secret shows.
 
-    def __init__(self, watch: Watch, *, full: bool, masks: bool, bounded: bool = True) -> None:
-        self._watch, self._masks, self._bounded = watch, masks, bounded
+    ``paged`` says that the answer will be handed over in pages.
+    """
+
+    def __init__(
+        self, watch: Watch, *, full: bool, masks: bool, bounded: bool = True, paged: bool = False
+    ) -> None:
+        self._watch, self._masks, self._bounded, self._paged = watch, masks, bounded, paged
         self._excerpt_bytes = None if full else truncate.EXCERPT_BYTES
         self._changed = anyio.Event()
         self._slots: list[_Slot] = []
@@ -164,7 +169,7 @@ class WaitLoop:
         merged = heapq.merge(*runs, key=lambda pair: pair[1].event.at or "")
         chosen = list(islice(merged, MAX_EVENTS))
         events, fields = [self._info(item) for _, item in chosen], self._without_events("event")
-        count = truncate.count_that_fits(events, fields["targets"])
+        count = truncate.count_that_fits(events, fields["targets"], paged=self._paged)
         targets = self._unconsumed()
         for index, item in chosen[:count]:
             targets[index] = item.after

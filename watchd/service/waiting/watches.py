@@ -98,13 +98,20 @@ class Watches:
         own = await context.caller_session()
         is_remembered = await self.remember(own, watch, cursor, restated.name if restated else None)
         fail_fast = watch.fail_fast or bool(restated and restated.fail_fast)
+        page_bytes = kept_bytes() if request.paged else None
         with self.own_waits.waiting(wait := RunningWait(own, watch, time.time(), cursor)):
             awaited = replace(watch, fail_fast=fail_fast)
             answer = await self.answer(
-                context, awaited, wait, full=full, bounded=request.bounded, **request.limit
+                context,
+                awaited,
+                wait,
+                full=full,
+                bounded=request.bounded,
+                paged=bool(page_bytes),
+                **request.limit,
             )
         await first_answers.note_given(self._state, answer.watch.targets, answer.fields["events"])
-        answer = page_of(answer, watch, kept_bytes() if request.paged else None, full=full)
+        answer = page_of(answer, watch, page_bytes, full=full)
         if is_remembered and not answer.watch.paging:
             (completion := Completion(watch)).add(answer.fields)
             if completion.has_all_ended:
@@ -153,6 +160,7 @@ class Watches:
         max_seconds: float | None = None,
         full: bool = False,
         bounded: bool = True,
+        paged: bool = False,
     ) -> Answer:
         """With no ``wait`` it only looks, and takes no question."""
         sessions = await anyio.to_thread.run_sync(_sessions_of, context, watch)
@@ -197,7 +205,8 @@ class Watches:
         has_session = not all(map(is_channel, watch.targets))
         questions = QuestionReader(self._questions, wait) if wait and has_session else None
         limit = time_left(deadline, max_seconds)
-        return await WaitLoop(watch, full=full, masks=context.masks, bounded=bounded).run(
+        loop = WaitLoop(watch, full=full, masks=context.masks, bounded=bounded, paged=paged)
+        return await loop.run(
             open_source, self._subscriptions.notifier, context.as_of, limit, questions
         )
 
