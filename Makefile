@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 RIG := PYTHONPATH=tests $(BIN)/python -m rig
+# A worker takes the next file when it is free. So all end together, and make no fixture twice.
+BY_FILE := --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-mac quick lint agents model bench pin prefixes docs fixtures trials campaign soak fuzz differential
 
@@ -11,8 +13,8 @@ demo: $(READY)
 # Real agents run only where they can be cut off from the network. Elsewhere their tests skip.
 test: model
 	if $(RIG) isolate -- true 2>/dev/null; \
-	then $(RIG) isolate -- $(BIN)/pytest -n 2 $(ARGS); \
-	else $(BIN)/pytest -n 2 $(ARGS); fi
+	then $(RIG) isolate -- $(BIN)/pytest -n 2 $(BY_FILE) $(ARGS); \
+	else $(BIN)/pytest -n 2 $(BY_FILE) $(ARGS); fi
 
 # The same tests in a simulated Mac. docs/macos.md explains the choice.
 MAC_TESTS ?= @tests/mac/selection.txt
@@ -21,8 +23,9 @@ test-mac: $(READY)
 	$(RIG) isolate -- .venv/mac/bin/python -m pytest -n 2 $(MAC_TESTS) $(ARGS)
 
 # Only tests that start no process. It needs neither the model nor the agents.
+# The third worker runs while another waits. Without bytecode, each would compile every test anew.
 quick: $(READY)
-	$(BIN)/pytest --quick -n 2 -q -rfE $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --quick -n 3 $(BY_FILE) -q -rfE $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -174,8 +174,8 @@ class Box(ExitStack):
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                state = process.environ().get("CCWATCH_HOME", "")
-                if state.startswith(f"{self.home}{os.sep}") and "--detach" in process.cmdline():
+                env = process.environ() if "--detach" in process.cmdline() else {}
+                if env.get("CCWATCH_HOME", "").startswith(f"{self.home}{os.sep}"):
                     found.append(process)
         return found
 

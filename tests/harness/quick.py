@@ -4,12 +4,16 @@ No list says which those are. A test is left out at the moment that it, a fixtur
 tries to start one. So a new test is in the right set with no mark.
 """
 
+import os
 import signal
 import sys
+import tempfile
 import threading
 from pathlib import Path
 
 import pytest
+
+from harness.box import Box
 
 _TESTS = Path(__file__).parents[1]
 _STARTS = {"os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen"}
@@ -17,13 +21,25 @@ _REASON = "starts a process"
 #: Not even collected. A name that is missing here costs time, and nothing else.
 _LEFT_OUT = [
     # Hardly any of these does without a process.
-    *"campaign differential hub live mac mcp shell web index/semantic".split(),
+    *"campaign differential hub live mac mcp shell web workers index/semantic".split(),
     # These are long: they go through every recording, generate their input, or draw a screen.
     *"fuzz tui masking/test_rules.py tail/test_model.py install/test_layouts.py".split(),
-    *(f"index/test_{name}.py" for name in ("everything_is_found", "faults", "recordings")),
+    *(
+        f"index/test_{name}.py"
+        for name in ("course", "everything_is_found", "faults", "recordings")
+    ),
     *(f"providers/test_{name}.py" for name in ("claude_cases", "conformance", "new_versions")),
-    *(f"providers/test_{name}.py" for name in ("recordings", "works")),
+    *(f"providers/test_{name}.py" for name in ("lookback", "recordings", "works")),
 ]
+
+
+def _folder_in_memory():
+    """Where a sync costs nothing. A container's may be too small, or forbid programs."""
+    if not os.access(folder := "/dev/shm", os.W_OK):
+        return None
+    disk = os.statvfs(folder)
+    has_room = disk.f_bavail * disk.f_frsize > 1 << 30
+    return folder if has_room and not disk.f_flag & os.ST_NOEXEC else None
 
 
 class Quick:
@@ -31,6 +47,8 @@ class Quick:
         self._is_testing = self._is_in_call = self._has_tried = False
         signal.signal(signal.SIGUSR2, lambda *_: self._is_in_call and pytest.skip(_REASON))
         sys.addaudithook(self._refuse_processes)
+        tempfile.tempdir = _folder_in_memory()
+        Box.end_background = lambda _: None  # No daemon can start, and looking for one is slow.
 
     def _refuse_processes(self, event, _):
         if event not in _STARTS or not self._is_testing:
