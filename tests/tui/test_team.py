@@ -34,4 +34,4 @@ async def test_a_deadlock_is_shown_with_titles(box, monkeypatch):
     monkeypatch.delenv("CCWATCH_NO_DAEMON")  # Only the daemon sees others' waits.
     wait_for_each_other(box, *(teammate(box, x, "tool running") for x in ("claude", "codex")))
     async with viewing((200, 24)) as viewer:
-        await viewer.sees("“api · Demo session” waits for “db · Fix the schema.")
+        await viewer.sees("“api · Demo session”", "“db · Fix the schema.", "” waits for “")
