@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -56,6 +56,10 @@ class SizeAndTime(NamedTuple):
     is_rewritten: bool = False
 
 
+#: Finding every open job takes a search of the whole session. "recent" searches only its end.
+WithJobs = bool | Literal["recent"]
+
+
 class Reader(Protocol):
     """Reads one session. A position is the provider's own value; empty is the start.
 
@@ -72,7 +76,7 @@ class Reader(Protocol):
     @property
     def details(self) -> Details: ...
 
-    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
+    def seek(self, position: bytes, *, with_jobs: WithJobs = True) -> None:
         """Go to a position that any reader gave, with the same state of the turns."""
 
     def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:

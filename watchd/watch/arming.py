@@ -14,7 +14,7 @@ from watchd.api.events import TargetInfo, TurnInfo
 from watchd.api.waits import Since
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound
-from watchd.model import STATE_CONDITIONS, Condition, Event, EventKind
+from watchd.model import Condition, Event, EventKind
 from watchd.providers.presence import Activity
 from watchd.providers.reading import TurnPosition
 from watchd.providers.turns import Evidence
@@ -73,8 +73,7 @@ class _SessionAtArming:
             with _translate_errors(session):
                 turn_starts = reader.seek_turn_starts(math.inf) if since == "prompt" else []
                 if not turn_starts:
-                    with_jobs = any(map(watch.wants, (*STATE_CONDITIONS, Condition.DONE)))
-                    reader.seek_end(with_jobs=with_jobs)
+                    reader.seek_end(with_jobs=watch.needs_jobs)
         self._tip = reader.position
         self._turn_start = turn_starts[-1] if turn_starts else TurnPosition(self._tip, None, None)
         self.observer.observe(as_of, ask_prompts=watch.wants_blocked)

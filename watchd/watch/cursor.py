@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Struct
 
 from watchd.errors import CursorInvalid, WatchError, quoted
-from watchd.model import Condition, EventKind
+from watchd.model import STATE_CONDITIONS, Condition, EventKind
 from watchd.store.state import StateStore
 from watchd.util.digest import digest
 from watchd.util.result_size import wants_short_cursors
@@ -256,6 +256,10 @@ class Watch(Struct, frozen=True, array_like=True):
     @property
     def wants_blocked(self) -> bool:
         return self.wants(Condition.BLOCKED) or self.wants(Condition.DONE)
+
+    @property
+    def needs_jobs(self) -> bool:
+        return any(map(self.wants, (*STATE_CONDITIONS, Condition.DONE)))
 
     @property
     def until(self) -> list[Condition]:

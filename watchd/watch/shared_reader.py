@@ -103,7 +103,8 @@ class SharedReader:
     again.
     """
 
-    def __init__(self, session: SessionRef, position: bytes) -> None:
+    def __init__(self, session: SessionRef, position: bytes, *, all_jobs: bool = True) -> None:
+        self.has_all_jobs = all_jobs
         self.lock = anyio.Lock(fast_acquire=True)
         self.observer = SessionObserver(session)
         self.failed = False
@@ -170,7 +171,7 @@ class SharedReader:
     def _read_on(self, position: bytes) -> None:
         reader = self.observer.reader
         if self._start is not None:
-            reader.seek(self._start)
+            reader.seek(self._start, with_jobs=self.has_all_jobs or "recent")
             self._start, self.behind = None, True
         if len(self.steps_after(position)) > MAX_EVENTS:
             reader.verify(self.tip)

@@ -93,13 +93,15 @@ class SessionSubscription:
         self._folders = folders
         folders.listen(self._notify_if_moved, session.id)
 
-    def reader_for(self, position: bytes, own: SharedReader | None) -> SharedReader:
+    def reader_for(
+        self, position: bytes, own: SharedReader | None, *, all_jobs: bool
+    ) -> SharedReader:
         """The oldest reader that has passed there, so that a waiter who catches up joins it."""
         self._readers = [reader for reader in self._readers if not reader.failed]
         for reader in (*self._readers, own):
-            if reader and reader.knows(position):
+            if reader and reader.knows(position) and reader.has_all_jobs >= all_jobs:
                 return reader
-        self._readers.append(reader := SharedReader(self.session, position))
+        self._readers.append(reader := SharedReader(self.session, position, all_jobs=all_jobs))
         del self._readers[:-_KEPT_READERS]
         return reader
 

@@ -17,6 +17,7 @@ from watchd.providers.kit.file_provider import newest_write
 from watchd.providers.kit.json_fields import objects_at, string_at
 from watchd.providers.kit.readers.jsonl import JsonlReader
 from watchd.providers.kit.readers.snapshots import Item, Snapshot, SnapshotReader
+from watchd.providers.reading import WithJobs
 from watchd.tail.blobs import open_blob
 from watchd.tail.lines import Line, lines_between
 from watchd.tail.marks import Gap
@@ -43,7 +44,7 @@ def _own_position() -> Iterator[None]:
 class LogReader(JsonlReader[Json]):
     """Reads a log. A position from a document is a gap."""
 
-    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
+    def seek(self, position: bytes, *, with_jobs: WithJobs = True) -> None:
         with _own_position():
             super().seek(position, with_jobs=False)
 
@@ -55,7 +56,7 @@ class LogReader(JsonlReader[Json]):
 class DocumentReader(SnapshotReader[Json]):
     """Reads a document. A position from a log is a gap."""
 
-    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
+    def seek(self, position: bytes, *, with_jobs: WithJobs = True) -> None:
         with _own_position():
             super().seek(position)
 

@@ -116,7 +116,9 @@ class SessionSource(ExitStack):
         target = replace(target, lost=False, unwritten=False)
         ask_prompts = self._reader is None or bool(self._subscription.wants_blocked)
         while True:
-            reader = self._reader = self._subscription.reader_for(target.position, self._reader)
+            reader = self._reader = self._subscription.reader_for(
+                target.position, self._reader, all_jobs=self._watch.needs_jobs
+            )
             async with reader.lock:
                 if not reader.knows(target.position):
                     continue

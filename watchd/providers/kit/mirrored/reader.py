@@ -20,7 +20,7 @@ from watchd.providers.kit.readers.snapshots import (
     SnapshotReader,
     crc_of,
 )
-from watchd.providers.reading import Located, Step, TurnPosition
+from watchd.providers.reading import Located, Step, TurnPosition, WithJobs
 from watchd.tail.marks import Gap
 
 
@@ -43,7 +43,7 @@ class MirroredReader(SnapshotReader[R]):
         #: The copy whose items the decoder has had.
         self._decoded: Copy[R] | None = None
 
-    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
+    def seek(self, position: bytes, *, with_jobs: WithJobs = True) -> None:
         self._decoded, self.position = None, position
         self._realign()
         self._note_position()

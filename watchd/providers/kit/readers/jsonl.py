@@ -16,8 +16,8 @@ from msgspec import Struct
 from watchd.model import Damage, Details, Entry
 from watchd.providers.kit.decoding import Decoder, R, unwrap_asides, with_sidecar
 from watchd.providers.kit.readers.duplicates import Repeats
-from watchd.providers.kit.readers.lookback import LOOKBACKS, Lookback, stages
-from watchd.providers.reading import Located, Step, TurnPosition
+from watchd.providers.kit.readers.lookback import LOOKBACKS, Lookback, recent_floor, stages
+from watchd.providers.reading import Located, Step, TurnPosition, WithJobs
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.chain import START, Chain, Part, Spot
 from watchd.tail.cues import Cue
@@ -82,7 +82,7 @@ class JsonlReader(Generic[R]):
     def details(self) -> Details:
         return with_sidecar(self._decoder.details, self._sidecar_details())
 
-    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
+    def seek(self, position: bytes, *, with_jobs: WithJobs = True) -> None:
         mark = Mark.unpack(position)
 
         def suffices(_: list[TurnPosition]) -> bool:
@@ -201,7 +201,7 @@ class JsonlReader(Generic[R]):
         suffices: Callable[[list[TurnPosition]], bool],
         patience: float,
         *,
-        with_jobs: bool = False,
+        with_jobs: WithJobs = False,
     ) -> list[TurnPosition]:
         """Decode ever longer stretches that stop at the end, until one tells enough."""
         reach = _FIRST_REACH_BYTES
@@ -209,7 +209,7 @@ class JsonlReader(Generic[R]):
             span = whole._replace(floor=chain.back_from(whole.end, reach))
             # Jobs are slow to find, so they wait for a stretch that is likely to be the last.
             has_jobs = with_jobs and reach < patience and self._has_whole_turn(chain, span)
-            turn_starts = self._replay(chain, span, with_jobs=has_jobs)
+            turn_starts = self._replay(chain, span, with_jobs=has_jobs and with_jobs)
             if span.floor == START:
                 return turn_starts
             mid_turn = reach >= patience and self._start == whole.end
@@ -219,7 +219,7 @@ class JsonlReader(Generic[R]):
                 suffices(turn_starts) and not self._began_in_repeats(chain, patience)
             ):
                 if with_jobs and not has_jobs:
-                    self._replay(chain, span, mid_turn=mid_turn, with_jobs=True)
+                    self._replay(chain, span, mid_turn=mid_turn, with_jobs=with_jobs)
                 return turn_starts
             reach = int(min(reach * _REACH_GROWTH, patience if reach < patience else math.inf))
 
@@ -231,7 +231,7 @@ class JsonlReader(Generic[R]):
         return len(list(islice(starts, 2))) == 2
 
     def _replay(
-        self, chain: Chain, span: _Span, *, mid_turn: bool = False, with_jobs: bool = False
+        self, chain: Chain, span: _Span, *, mid_turn: bool = False, with_jobs: WithJobs = False
     ) -> list[TurnPosition]:
         """Start afresh, and decode from the first turn that begins within the span."""
         self._reset(START if span.floor == START else span.end)
@@ -256,10 +256,11 @@ class JsonlReader(Generic[R]):
         self._settle(chain, _mark_after(chain, *previous) if previous else Mark())
         return [position for turn, position in opened if turn.counts]
 
-    def _decode_before(self, chain: Chain, until: Spot, *, with_jobs: bool) -> None:
+    def _decode_before(self, chain: Chain, until: Spot, *, with_jobs: WithJobs) -> None:
         """What lies before ``until`` and still matters: the head, and background work."""
         if with_jobs and self._decoder.job_markers:
-            self._decode_jobs(chain, until)
+            floor = recent_floor(chain, until) if with_jobs == "recent" else START
+            self._decode_jobs(chain, floor, until)
         else:
             self._decode_head(chain, until)
         self.turns.forget()
@@ -271,16 +272,17 @@ class JsonlReader(Generic[R]):
             if not self._decoder.in_head:
                 break
 
-    def _decode_jobs(self, chain: Chain, until: Spot) -> None:
-        """A job can be of any age, so this goes on from an earlier search, or from the start."""
-        lookback = Lookback() if self._stretch else LOOKBACKS.of(chain, self._new_decoder)
+    def _decode_jobs(self, chain: Chain, floor: Spot, until: Spot) -> None:
+        """It goes on from an earlier search that had the same floor, if there was one."""
+        kind = self._new_decoder if floor == START else (self._new_decoder, floor)
+        lookback = Lookback() if self._stretch else LOOKBACKS.of(chain, kind)
         with lookback.searching:
             if known := lookback.checkpoint(until):
                 self._decoder = known.decoder()
             else:
                 self._decode_head(chain, until)
             markers = self._decoder.job_markers
-            for start, stop, number in stages(chain, known.until if known else START, until):
+            for start, stop, number in stages(chain, known.until if known else floor, until):
                 for found in self._records(chain, _Span(start, stop), align=True, holding=markers):
                     spot = Spot(found.part, found.record.start)
                     if not lookback.is_repeat(self._identity(found), spot):

@@ -17,6 +17,8 @@ from watchd.tail.findings import Findings
 from watchd.tail.lines import next_line_start
 
 STAGE_BYTES = 8 << 20
+_RECENT_BYTES = 32 << 20
+_LINE_REACH_BYTES = 1 << 20  # No stage stops after a longer line.
 BLOCK_BYTES = 128 << 10
 _KEPT_CHECKPOINTS, _KEPT_BLOCKS = 4, 320
 # A field that begins in a block may end in the next.
@@ -33,11 +35,18 @@ class Stage(NamedTuple):
     number: int
 
 
+def recent_floor(chain: Chain, until: Spot) -> Spot:
+    """It moves in steps, so that a search can go on from an earlier one."""
+    part, offset = chain.back_from(until, _RECENT_BYTES)
+    return Spot(part, offset - offset % STAGE_BYTES)
+
+
 def stages(chain: Chain, start: Spot, until: Spot) -> Iterator[Stage]:
     first, last = (chain.size_before(spot) // STAGE_BYTES for spot in (start, until))
     for number in range(first + 1, last + 1):
         part, offset = chain.spot_at(number * STAGE_BYTES)
-        stop = Spot(part, next_line_start(chain.blob(part), offset, chain.blob(part).size))
+        blob = chain.blob(part)
+        stop = Spot(part, next_line_start(blob, offset, min(blob.size, offset + _LINE_REACH_BYTES)))
         if start < stop < until and chain.starts_line(stop):
             yield Stage(start, stop, number)
             start = stop
@@ -46,7 +55,7 @@ def stages(chain: Chain, start: Spot, until: Spot) -> Iterator[Stage]:
 
 
 class Checkpoint(NamedTuple):
-    """A decoder that has had the head, and all the lines on background work before a spot."""
+    """A decoder that has had the head, and the lines on background work up to a spot."""
 
     until: Spot
     #: Pickled, which copies it faster than ``deepcopy`` does. It never leaves this process.

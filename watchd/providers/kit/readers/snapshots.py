@@ -15,7 +15,7 @@ import msgspec
 from watchd.errors import CursorInvalid
 from watchd.model import Damage, Details, Entry, GapReason
 from watchd.providers.kit.decoding import Decoder, R, unwrap_asides, with_sidecar
-from watchd.providers.reading import Located, Step, TurnPosition
+from watchd.providers.reading import Located, Step, TurnPosition, WithJobs
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.cues import Cue
 from watchd.tail.marks import Gap
@@ -119,7 +119,7 @@ class SnapshotReader(Generic[R]):
     def details(self) -> Details:
         return with_sidecar(self._decoder.details, self._sidecar_details())
 
-    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
+    def seek(self, position: bytes, *, with_jobs: WithJobs = True) -> None:
         place = SnapshotPosition.unpack(position)
         self._replay(self._items(place), place.count)
         self._place, self.position = place, position
