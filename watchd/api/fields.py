@@ -48,6 +48,8 @@ def collect_fields(kind: type["Declared"], *, kw_only: bool) -> dict[str, Field]
             given = getattr(kind, name, _REQUIRED)
             own = given if isinstance(given, Field) else Field(default=given)
             fields[name] = own._replace(type=hint, kw_only=kw_only)
+            if own.default_factory:  # msgspec calls it only if the class has no such attribute.
+                delattr(kind, name)
     return fields
 
 
