@@ -57,8 +57,6 @@ def test_the_client_has_a_method_for_each_command():
         ("watchd", "watchd.api"),
         ("ccwatch_mcp.relay", "watchd.api"),
         ("ccwatch_cli.waiting.ps, watchd.client.calls", "watchd.api.waits"),
-        ("ccwatch_cli.waiting.shortcuts, ccwatch_cli.waiting.waiter", "dataclasses"),
-        ("watchd.api.signals, watchd.api.live", "dataclasses"),
         ("ccwatch_cli.waiting.wait, watchd.client.calls", "watchd.api.history"),
     ],
 )
@@ -94,20 +92,6 @@ def test_a_local_request_enters_neither_the_hub_nor_bookmark_recovery(engine, cl
     engine.client.signal("news", "hello")
     assert engine.client.wait(armed, 30)["events"][0]["body"] == "hello"
     assert engine.client.list()["total"] == len(engine.client.search("Done")["sessions"]) == 1
-
-
-@pytest.mark.parametrize(
-    ("values", "named", "complaint"),
-    [
-        (["news"], {}, "missing 1 required positional argument: 'body'"),
-        (["news", "hello", "key"], {}, "takes 3 positional arguments but 4"),
-        (["news", "hello"], {"channel": "other"}, "multiple values for argument 'channel'"),
-        (["news", "hello"], {"keys": "k"}, "unexpected keyword argument 'keys'"),
-    ],
-)
-def test_a_request_refuses_wrong_arguments_as_a_function_does(values, named, complaint):
-    with pytest.raises(TypeError, match=complaint):
-        OPERATIONS["signal"](*values, **named)
 
 
 def test_a_request_is_frozen():

@@ -1,8 +1,8 @@
 """Anchors, and recovery after compaction."""
 
+from dataclasses import KW_ONLY
 from typing import Annotated, NotRequired, TypedDict
 
-from watchd.api.fields import KW_ONLY
 from watchd.api.history import MESSAGE_TEXTS, DocumentInfo, MessageInfo, SessionFilter
 from watchd.api.request import About, Attempted, Caveats, Offset, Request, declare
 from watchd.api.watches import WatchInfo

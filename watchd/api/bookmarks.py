@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, field
 from typing import Annotated, NotRequired, TypedDict
 
-from watchd.api.fields import KW_ONLY, field
 from watchd.api.request import MAX_LIMIT, About, Attempted, Caveats, Offset, Paged, Request, declare
 
 MAX_SUMMARY_CHARACTERS = 2000

@@ -1,8 +1,8 @@
 """Searching, listing and reading past sessions."""
 
+from dataclasses import KW_ONLY
 from typing import Annotated, Literal, NotRequired, Required, TypedDict
 
-from watchd.api.fields import KW_ONLY
 from watchd.api.request import (
     MAX_COUNT,
     MAX_LIMIT,

@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import field
 from typing import Annotated, NotRequired, Required, TypedDict
 
 from watchd.api.events import EVENT_TEXTS, FailureInfo
-from watchd.api.fields import field
 from watchd.api.request import About, Duration, LocalOrHub, Request, declare
 
 

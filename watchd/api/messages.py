@@ -1,9 +1,9 @@
 """Handing a message to another session, and seeing what has become of it."""
 
+from dataclasses import KW_ONLY
 from typing import Annotated, NotRequired, TypedDict
 
 from watchd.api.events import EVENT_TEXTS
-from watchd.api.fields import KW_ONLY
 from watchd.api.request import MAX_LIMIT, About, Attempted, Request, Timed, declare
 from watchd.api.waits import WaitResult
 

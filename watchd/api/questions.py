@@ -1,9 +1,9 @@
 """A worker's question to whoever waits on it, and the answer."""
 
+from dataclasses import KW_ONLY
 from typing import Annotated, TypedDict
 
 from watchd.api.events import EVENT_TEXTS
-from watchd.api.fields import KW_ONLY
 from watchd.api.messages import AskResult
 from watchd.api.request import About, Attempted, Timed, declare
 

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import FrozenInstanceError, dataclass, field, fields
 from typing import (
     Annotated,
     Any,
@@ -14,21 +15,23 @@ from typing import (
     dataclass_transform,
 )
 
-from watchd.api.fields import Declared, collect_fields, field
-
 R = TypeVar("R", covariant=True)
 T = TypeVar("T")
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 def declare(operation: str = "", *, kw_only: bool = False) -> Callable[[type[T]], type[T]]:
-    """Collects a request class's fields. One with no ``operation`` is only a base for others."""
+    """Makes a request class a dataclass. One with no ``operation`` is only a base for others.
 
-    def collect(kind: Any) -> Any:
-        kind.operation, kind.declared = operation, collect_fields(kind, kw_only=kw_only)
-        return kind
+    Every command pays for compiling a dataclass's methods. So only ``__init__`` is generated, and
+    only for an operation, and ``Request.__setattr__`` freezes them all.
+    """
 
-    return collect
+    def make_dataclass(kind: Any) -> Any:
+        kind.operation = operation
+        return dataclass(init=bool(operation), kw_only=kw_only, eq=False, repr=False)(kind)
+
+    return make_dataclass
 
 
 class About(NamedTuple):
@@ -48,7 +51,7 @@ Offset = Annotated[int, About("The next_offset of the last result.", 0, MAX_COUN
 
 
 @declare(kw_only=True)
-class Request(Declared, Generic[R]):
+class Request(Generic[R]):
     """One call of an operation whose result is ``R``."""
 
     #: The operation's name: that of its command, its client method and its handler.
@@ -67,6 +70,11 @@ class Request(Declared, Generic[R]):
     bounded: bool = False
     #: A model has to copy the result's cursors, so handles stand for all but the shortest.
     short_cursors: bool = False
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in vars(self):
+            raise FrozenInstanceError(f"cannot assign to field {name!r}")
+        vars(self)[name] = value
 
     @property
     def has_small_result(self) -> bool:
@@ -90,14 +98,14 @@ class Request(Declared, Generic[R]):
     def as_params(self) -> dict[str, object]:
         """The fields that differ from their defaults, as JSON."""
         params: dict[str, object] = {}
-        for name, each in self.declared.items():
-            value = getattr(self, name)
+        for each in fields(self):
+            value = getattr(self, each.name)
             if isinstance(value, Request):
                 value = value.as_params()
             elif isinstance(value, str) and each.default == ():
                 value = [value]  # To a type checker, one name passes for a sequence of names.
             if value != each.default:
-                params[name] = value
+                params[each.name] = value
         return params
 
 

@@ -1,8 +1,8 @@
 """Sending a signal, and listing channels."""
 
+from dataclasses import KW_ONLY
 from typing import Annotated, NotRequired, TypedDict
 
-from watchd.api.fields import KW_ONLY
 from watchd.api.request import MAX_LIMIT, About, Attempted, Offset, Paged, Request, declare
 
 #: So much of a channel's last signal is shown.

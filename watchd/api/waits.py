@@ -1,10 +1,10 @@
 """Arming a watch, and waiting on its cursor."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY
 from typing import Annotated, Literal, NotRequired, Required, TypedDict
 
 from watchd.api.events import EVENT_TEXTS, EventInfo, TargetInfo
-from watchd.api.fields import KW_ONLY
 from watchd.api.request import About, Duration, LocalOrHub, Timed, declare
 
 Since = Literal["now", "next", "prompt", "start"]

@@ -1,8 +1,8 @@
 """Having the caller's own session prompted when a cursor has something to return."""
 
+from dataclasses import KW_ONLY
 from typing import Annotated, NotRequired, TypedDict
 
-from watchd.api.fields import KW_ONLY
 from watchd.api.request import About, Attempted, Duration, Request, declare
 
 

@@ -1,9 +1,9 @@
 """The watches that ccwatch remembers, and the session that they are remembered for."""
 
+from dataclasses import KW_ONLY
 from typing import Annotated, Literal, NotRequired, TypedDict
 
 from watchd.api.events import WatchSummary
-from watchd.api.fields import KW_ONLY
 from watchd.api.live import SessionLabels
 from watchd.api.request import About, Request, declare
 

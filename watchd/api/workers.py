@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, field
 from typing import Annotated, Literal, Required, TypedDict
 
 from watchd.api.events import EventInfo, TargetInfo
-from watchd.api.fields import KW_ONLY, field
 from watchd.api.request import About, Duration, Request, TimeLimit, declare, time_limit
 from watchd.api.waits import Wait
 from watchd.util.durations import parse_duration

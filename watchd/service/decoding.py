@@ -1,5 +1,7 @@
 """From a request's JSON to its class, checked against the declaration."""
 
+from dataclasses import fields
+
 import msgspec
 
 from watchd.api.operations import OPERATIONS, arguments_of
@@ -12,7 +14,7 @@ def decode_request(operation: str, params: Json) -> Request[object]:
     if (kind := OPERATIONS.get(operation)) is None:
         raise Unavailable(f"This ccwatch has no method {quoted(operation)}. Upgrade it.")
     try:
-        if unknown := params.keys() - kind.declared.keys():
+        if unknown := params.keys() - {each.name for each in fields(kind)}:
             raise ValueError(f"There is no field {min(unknown)}")
         return msgspec.convert(params, kind)
     except ValueError as error:  # Half of a surrogate pair raises no ValidationError.

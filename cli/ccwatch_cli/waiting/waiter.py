@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from typing import NoReturn
 
 from ccwatch_cli.output import Exit, emit, leave_quietly, leave_with_reader, warn_if_cut
@@ -41,8 +41,8 @@ class Waiter:
         if as_text and as_json:
             _refuse("Give --text or --json, but not both.")
         seconds = None if timeout is None else parse_duration(timeout, "--timeout")
-        self._request_for = partial(
-            Wait,
+        self._request = Wait(
+            "",
             full=full or as_text,
             reveal=reveal,
             restated=Arm(fail_fast=True) if fail_fast else None,
@@ -97,7 +97,7 @@ class Waiter:
         try:
             self._interruptible = True
             if not self._signal:
-                result = calls.call(self._request_for(cursor))
+                result = calls.call(replace(self._request, cursor=cursor))
                 self._interruptible = False
                 return result
             self._interruptible = False

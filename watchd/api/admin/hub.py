@@ -1,9 +1,9 @@
 """Joining a hub, keeping it up to date, and leaving it."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY
 from typing import Annotated, NotRequired, TypedDict
 
-from watchd.api.fields import KW_ONLY
 from watchd.api.request import About, R, Request, declare
 
 
