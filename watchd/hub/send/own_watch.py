@@ -15,7 +15,7 @@ from watchd.tail.notify import Callback
 from watchd.watch.cursor import MAX_EVENTS, NEVER, SessionTarget, Watch, Work, bits_of, token
 from watchd.watch.events import new_event
 from watchd.watch.scope import ProviderScope
-from watchd.watch.sources.base import PendingEvent, ReadResult
+from watchd.watch.sources.base import Loss, PendingEvent, ReadResult
 from watchd.watch.sources.following import FollowingSource
 from watchd.watch.sources.session import SessionSource
 from watchd.watch.state import SessionState
@@ -46,6 +46,10 @@ class UnsentEntry(NamedTuple):
     at: str
     entry: LogEntry
     after: SessionTarget
+
+    @property
+    def is_gap(self) -> bool:
+        return isinstance(self.entry, dict)
 
 
 class OwnWatch:
@@ -86,6 +90,11 @@ class OwnWatch:
     async def _read(self, as_of: float) -> SessionTarget:
         """Fills ``unsent``, and gives the target that follows it."""
         raise NotImplementedError
+
+    def _add_gap(self, loss: Loss) -> SessionTarget:
+        after = _local(loss.after)
+        self.unsent.append(UnsentEntry(_LATER, {"kind": GAP, "gap_reason": loss.reason}, after))
+        return after
 
     async def _move_to(self, session_id: str) -> SessionMove | None:
         is_shared = await self._shares(SessionRef(self._session.provider, session_id))
@@ -152,8 +161,7 @@ class EventWatch(OwnWatch):
                 self.unsent.append(UnsentEntry(self._latest_at, SentEvent.of(event), end))
         self.has_more = result.behind or bool(result.loss) or len(self.unsent) >= MAX_EVENTS
         if loss := result.loss:
-            end, gap = _local(loss.after), {"kind": GAP, "gap_reason": loss.reason}
-            self.unsent.append(UnsentEntry(self._latest_at + _LATER, gap, end))
+            end = self._add_gap(loss)
         return replace(end, causes={})
 
 
@@ -180,8 +188,8 @@ class WorkWatch(OwnWatch):
             result, successor = await self.source.read_in_place(target, as_of)
             self.result, start = result, _local(result.start)
             target = self._consume(result, start)
-            if result.loss:  # The other watch logs the gap.
-                target = _local(result.loss.after)
+            if result.loss:
+                target = self._add_gap(result.loss)
             self.has_more = result.behind or bool(result.loss) or len(self.unsent) >= MAX_EVENTS
             if self.has_more or result.state is None:
                 return target

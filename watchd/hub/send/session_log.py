@@ -163,7 +163,12 @@ class SessionLog(ExitStack):
                 break
             if self._awaits_turn_end():
                 break
-            entry = self._first_of(ready).take()
+            if not (before_gap := [x for x in ready if not x.unsent[0].is_gap]):
+                # All have come to the gap, which is logged once: as the watch on events saw it.
+                gaps = {each: each.take() for each in ready}
+                entries += [gaps[self._events]] if self._events in gaps else []
+                continue
+            entry = self._first_of(before_gap).take()
             if isinstance(entry, SentEvent):
                 twin = replace(entry, ignore_background=False)
                 if entry.ignore_background and entries[-1:] == [twin]:
@@ -178,7 +183,7 @@ class SessionLog(ExitStack):
         works = (each for each in ready if each is not self._events)
         passed = {each: self._events.has_passed(each.unsent[0].entry) for each in works}
         due = [x for x in ready if passed.get(x)] or [x for x in ready if passed.get(x) is None]
-        return min(due, key=lambda each: each.unsent[0].at)
+        return min(due or ready, key=lambda each: each.unsent[0].at)
 
     def _status(self, state: SessionState) -> SentStatus:
         base_status = self._base_status
