@@ -1,5 +1,7 @@
 """A fault in one agent's code, met in a task that every wait shares, ends nothing else."""
 
+import gc
+
 import anyio
 import pytest
 
@@ -33,3 +35,16 @@ async def test_listeners_are_told_to_look_for_themselves(tmp_path, task):
                 tasks.start_soon(ChangeWatcher(provider, notifier, lambda _: told.set()).run)
             await told.wait()
             tasks.cancel_scope.cancel()
+
+
+def test_a_wait_that_is_over_leaves_no_source_to_the_garbage_collector(engine, agent):
+    cursor = engine.arm(agent.turn().id, channels=["news"])
+    gc.collect()
+    gc.disable()
+    try:
+        for _ in range(10):
+            engine.look(cursor)
+        sources = [x for x in gc.get_objects() if type(x).__name__ == "SessionSource"]
+    finally:
+        gc.enable()
+    assert len(sources) < 5  # A thread's last call may still hold one.
