@@ -102,7 +102,8 @@ def test_a_pruned_failure_task_and_name_stay_away(fleet, machine, hub):
     worker = teammate(machine, "codex", "failed")
     machine.sync()
     assert "No such model" in ends_of(machine, worker)[0][1] and holds(fleet, "fix the schema")
-    if not hub:  # A prune at home does not reach events that were sent.
+    if not hub:  # A prune at home does not reach events that were sent. `done` is the last.
+        until(lambda: not holds(fleet, '"is_open"'), "the work's end")
         fleet.sql("DELETE FROM events")
     for text in ("No such model", "Fix the schema"):
         machine.call("prune", hub=hub, matching=text, remove=True)
