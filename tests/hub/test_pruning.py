@@ -155,3 +155,16 @@ def test_a_subagents_pruned_calls_are_not_in_its_parents_lists(fleet):
     until(lambda: holds(fleet, "src/spared.py"), "the work's end")
     assert holds(fleet, "deploy spared")
     assert [each for each in fleet.dump().decode().splitlines() if "bluebird" in each] == []
+
+
+def test_a_title_goes_with_the_users_first_prompt_although_another_came_before(fleet):
+    worker = ClaudeActor(machine := fleet.joined("a")).launch()
+    message = {"role": "user", "content": "Review the patch."}
+    worker.record("user", isMeta=True, turnOrigin="peer", origin={"kind": "peer"}, message=message)
+    worker.finish("Reviewed.")
+    worker.turn("Harmless.", "Bluebird?")
+    machine.sync()
+    shown = machine.call("show", hub=True, session=machine.named(worker))
+    assert (shown["session"]["title"], shown["messages"][0]["role"]) == ("Bluebird?", "system")
+    prune_hub(machine, "bluebird")
+    assert not holds(fleet, "bluebird")

@@ -131,18 +131,21 @@ $$;
 
 CREATE FUNCTION prune(number bigint, pattern text, span numrange, spared bigint[])
 RETURNS void LANGUAGE plpgsql AS $$
-DECLARE opening integer;
+DECLARE opening integer; first_prompt integer;
 BEGIN
     PERFORM FROM followings WHERE session = number FOR NO KEY UPDATE;
     PERFORM FROM histories WHERE session = number FOR NO KEY UPDATE;
     SELECT coalesce(min(sequence) FILTER (WHERE role <> 'assistant'), min(sequence)) INTO opening
     FROM messages WHERE session = number AND sequence > 0;
+    SELECT sequence INTO first_prompt FROM messages WHERE session = number AND role = 'user'
+    ORDER BY coalesce(ordinal, sequence) LIMIT 1;
     PERFORM add_tombstones(number, array_agg(mark), array_agg(said), spared) FROM (
         SELECT mark, said FROM messages, LATERAL (VALUES
             (identity, NULL),
             (digest_of(text), CASE WHEN sequence > 0 THEN coalesce(at, 'infinity') END),
-            -- A title goes with the first prompt, which it may have been made from.
-            (CASE WHEN sequence IN (0, opening) THEN 0 END, NULL)) AS marks (mark, said)
+            -- A title goes with the first prompt and with the user's own first, since it may have
+            -- been made from either.
+            (CASE WHEN sequence IN (0, opening, first_prompt) THEN 0 END, NULL)) AS marks (mark, said)
         WHERE session = number AND mark IS NOT NULL
             AND text ~* pattern AND is_within(at, span)
         UNION ALL
