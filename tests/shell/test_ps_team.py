@@ -10,7 +10,7 @@ from providers.recorded import sessions_in
 from rig.scenarios.team import SCRIPT
 from shell.test_ps import blocked
 
-from ccwatch_cli.views.live_text import cause_in
+from ccwatch_cli.views.failures import cause_in
 from watchd.watch.overview import ended as ended_module
 
 AGENTS = "claude", "codex"
@@ -101,6 +101,8 @@ def test_a_failed_turn_says_why_and_not_what_the_turn_before_said(box, agent, le
             'API Error: 529 {"error":{"message":"Over\\"loaded"},"id":1}',
             'API Error: 529 Over"loaded',
         ),
+        ('400 {"error":{"message":"Too long."}} · Run /compact', "400 Too long. · Run /compact"),
+        ('{"error":{"message":"Too long."},"id":"re…', "Too long."),
         ('{"detail": "Half a pair: \\ud800"}', "Half a pair: ?"),
         ('{"error": {"message": "It is cu…', None),
         ('No "message": "here"', None),

@@ -20,6 +20,12 @@ def test_a_failed_turn_says_why(box):
     assert re.search(r"\n\nsystem  \(turn failed\)\nAPI Error: 400.*\n\n\[2\] user\n", text)
 
 
+def test_an_apis_reply_is_unwrapped_for_a_person_and_whole_in_json(box):
+    [(session, text)] = shown(box, "codex/api-error").items()
+    assert "system  (turn failed)\nScripted failure.\n" in text
+    assert "invalid_request_error" in box.run("show", session, "--json").stdout
+
+
 def test_a_failed_call_and_its_interrupted_turn_are_marked(box):
     [text] = shown(box, "claude/interrupt-tool", "--tools").values()
     assert "] tool  (failed)\n" in text

@@ -66,7 +66,7 @@ def test_background_gives_the_answer_and_fails_the_check(box, claude):
 def test_a_failure_a_timeout_a_gap_and_an_error_are_sentences(box, codex):
     cursor = box.arm(begin(codex).id)
     timeout = box.run("wait", cursor, "--text", "--timeout=0")
-    codex.fail("Out of tea")
+    codex.fail('{"error": {"message": "Out of tea"}}')
     failure = box.run("wait", cursor, "--text", "--check")
     codex.path.write_bytes(b"")
     gap = box.run("wait", cursor, "--text")

@@ -97,9 +97,9 @@ async def test_parallel_results_stand_under_their_calls_as_they_come(box, agent,
 async def test_a_turn_that_did_not_complete_says_so_in_the_preview_too(box, agent, name, label):
     install(box, f"{agent}/{name}")
     async with viewing((140, 50)) as viewer:
-        await viewer.sees(label)
+        await viewer.sees(label, without=["invalid_request_error"])
         await viewer.press("enter")
-        await viewer.sees(f"┃ {label}")
+        await viewer.sees(f"┃ {label}", without=["invalid_request_error"])
 
 
 @pytest.mark.parametrize("agent", AGENTS)

@@ -116,7 +116,9 @@ def test_a_turn_that_did_not_complete_says_so(read, page, agent, name, label):
     read(f"{agent}/{name}")
     expect(page.locator(".outcome b")).to_have_text(label)
     if name == "api-error":
-        expect(page.locator(".outcome .body")).to_contain_text("Scripted failure.")
+        expect(page.locator(".outcome .body")).to_have_text(
+            re.compile(r"^[^{]*Scripted failure\.$")
+        )
     page.locator(".outcome .meta a").click()
     expect(page.locator(".found b")).to_have_text(label)
 

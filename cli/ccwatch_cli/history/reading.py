@@ -12,6 +12,7 @@ import click
 from ccwatch_cli import display, options
 from ccwatch_cli.history.pages import Pages
 from ccwatch_cli.output import clipped, exit_if_json, plain, say, table, write
+from ccwatch_cli.views.failures import shown_text
 from ccwatch_cli.wiring import call, client
 from ccwatch_cli.wrapping import wrapped
 from watchd.api.history import ListSessions, MessageInfo, SessionInfo, Show
@@ -64,7 +65,7 @@ def show(as_json: bool, **fields: Any) -> None:
         else:
             say(_head(pages.session))
             for message in pages:
-                say(f"\n{_label(message)}\n{display.paragraph(message['text'])}")
+                say(f"\n{_label(message)}\n{display.paragraph(shown_text(message))}")
     display.say_caveats(pages.caveats)
 
 
@@ -128,7 +129,7 @@ def _styled(pages: Pages) -> Iterator[str]:
     console = Console()
     yield f"{wrapped(_head(pages.session), console.width)}\n"
     for message in pages:
-        text, role = display.paragraph(message["text"]), message["role"]
+        text, role = display.paragraph(shown_text(message)), message["role"]
         colour = "red" if message.keys() & {"outcome", "is_error"} else _COLOURS.get(role, "")
         with console.capture() as part:
             console.print(Text(f"\n{_label(message)}", style=f"bold {colour}"))

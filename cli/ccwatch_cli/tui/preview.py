@@ -11,6 +11,7 @@ from ccwatch_cli.tui.look import Palette
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import wrapped
 from ccwatch_cli.views.conversation import kind_of, speaker_of
+from ccwatch_cli.views.failures import shown_text
 from watchd.api.history import MessageHeading, MessageInfo
 
 MESSAGES, CHARACTERS = 6, 700
@@ -56,7 +57,7 @@ def preview(
         return lines
     latest: list[Text] = []
     for message in reversed(messages):
-        text = paragraph(message["text"]).replace("\n\n", "\n")
+        text = paragraph(shown_text(message)).replace("\n\n", "\n")
         kind = kind_of(message, in_subagent=in_subagent)
         note = "  rewound" if message.get("rewound") else ""
         more = block(message, kind, Text(text.strip()), note)

@@ -7,7 +7,7 @@ import click
 from ccwatch_cli.display import project_label, with_escapes_shown
 from ccwatch_cli.options import flag, project_option, provider_option
 from ccwatch_cli.output import plain, say_warnings
-from ccwatch_cli.views.live_text import cause_in
+from ccwatch_cli.views.failures import cause_in
 from ccwatch_cli.waiting.deadlocks import excerpt_of
 from ccwatch_cli.waiting.tail import follow
 from watchd.api.events import TailEvent

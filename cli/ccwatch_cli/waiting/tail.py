@@ -11,7 +11,7 @@ import click
 from ccwatch_cli.display import asked_lines
 from ccwatch_cli.options import project_option, provider_option, reveal_option
 from ccwatch_cli.output import Exit, emit, leave_quietly, leave_with_reader, plain, say
-from ccwatch_cli.views.live_text import cause_in
+from ccwatch_cli.views.failures import cause_in
 from ccwatch_cli.waiting.deadlocks import excerpt_of
 from ccwatch_cli.waiting.wait_output import left_running
 from ccwatch_cli.wiring import call

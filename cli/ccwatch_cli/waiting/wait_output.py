@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ccwatch_cli.display import asked_lines, counted, paragraph, styled, with_host
 from ccwatch_cli.output import plain, say
+from ccwatch_cli.views.failures import cause_in
 from ccwatch_cli.waiting.deadlocks import excerpt_of
 from watchd.api.events import EventFields, EventInfo, TargetInfo
 from watchd.api.waits import WaitResult
@@ -139,7 +140,7 @@ def _headline(event: EventInfo) -> str:
     words = "is closed" if reason == "closed" else _OUTCOMES.get(event["outcome"], event["outcome"])
     if failure := event.get("failure"):
         retry = f" (retry at {failure['retry_at']})" if "retry_at" in failure else ""
-        return f"{who} {words} ({failure['kind']}): {failure['message']}{retry}"
+        return f"{who} {words} ({failure['kind']}): {cause_in(failure['message'])}{retry}"
     return f"{who} {words} ({reason})" if reason not in (None, "closed") else f"{who} {words}"
 
 

@@ -14,6 +14,7 @@ from ccwatch_cli.tui.reading import prose
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import wrapped
 from ccwatch_cli.views.conversation import Call, Passage, kind_of, passages_of
+from ccwatch_cli.views.failures import shown_text
 from ccwatch_cli.views.matches import best_place, pattern_of, words_in, words_of
 from watchd.api.history import MatchInfo, MessageInfo
 
@@ -97,7 +98,7 @@ class Layout(NamedTuple):
         return label
 
     def _body(self, message: MessageInfo, kind: str, *, whole: bool) -> list[Text]:
-        text, is_folded = message["text"], kind == "tool" and not whole
+        text, is_folded = shown_text(message), kind == "tool" and not whole
         most = _TOOL_CHARACTERS if is_folded else _MOST_CHARACTERS
         place = best_place(text, self.marked) if self.marked and whole and len(text) > most else 0
         start = max(0, (place or 0) - most // 2)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ccwatch_cli.views.conversation import Call, Passage, kind_of, passages_of
+from ccwatch_cli.views.failures import shown_text
 from watchd.api.history import MessageInfo
 
 
@@ -80,7 +81,7 @@ def _entry_of(message: MessageInfo, in_subagent: bool) -> Entry:
         kind_of(message, in_subagent=in_subagent),
         message["sequence"],
         message["at"],
-        message["text"],
+        shown_text(message),
         message.get("truncated", False),
         message.get("kept", False),
         message.get("is_error", False),

@@ -7,6 +7,7 @@ module of the one page that shows it.
 from typing import NamedTuple, Self
 
 from ccwatch_cli.display import with_host
+from ccwatch_cli.views.failures import shown_text
 from watchd.api.history import DocumentInfo, MessageInfo, SessionInfo
 from watchd.api.live import LiveSession
 from watchd.api.request import Caveats
@@ -74,7 +75,7 @@ class MessageView(NamedTuple):
 
     @classmethod
     def of(cls, message: MessageInfo) -> Self:
-        return cls(message["role"], message["text"], message.get("truncated", False))
+        return cls(message["role"], shown_text(message), message.get("truncated", False))
 
 
 class ResumeView(NamedTuple):
