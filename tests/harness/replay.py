@@ -1,6 +1,7 @@
 """Recordings of the real agents, put into a box as if they had just been made."""
 
 import json
+import math
 import re
 import time
 from pathlib import Path
@@ -39,11 +40,7 @@ class Playback:
 
     def to(self, checkpoint, *, ago=0.0):
         """The last record that this adds is so many seconds old."""
-        start, self._played = self._played, self._lines_at(checkpoint)
-        if data := b"".join(self._lines[start : self._played]):
-            if self.actor.provider == "claude":
-                self.actor.announce("busy")
-            self.actor.append(self._ending_at(time.time() - ago, data))
+        self._play(self._lines_at(checkpoint), ago)
         if self.actor.provider == "codex":
             self._name_thread()
         for entry in (
@@ -52,11 +49,27 @@ class Playback:
             self.actor.announce(entry["status"], **{key: entry.get(key) for key in _ANNOUNCED})
         return self
 
+    def up_to(self, text):
+        """Stops before the first record that holds that text. Claude Code is then busy."""
+        self._play(next(n for n, line in enumerate(self._lines) if text.encode() in line))
+        return self
+
+    def substitute(self, recorded, present):
+        """For an id that ccwatch gave in the recording, and has given anew."""
+        self._lines = [x.replace(recorded.encode(), present.encode()) for x in self._lines]
+
     def again(self, start, end, *, ago=0.0):
         """Plays what lies between two checkpoints as a new turn of Codex's."""
         data = b"".join(self._lines[self._lines_at(start) : self._lines_at(end)])
         data = data.replace(_TURN_ID.search(data)[0], uuid7().encode())
         self.actor.append(self._ending_at(time.time() - ago, data))
+
+    def _play(self, end, ago=0.0):
+        start, self._played = self._played, end
+        if data := b"".join(self._lines[start:end]):
+            if self.actor.provider == "claude":
+                self.actor.announce("busy")
+            self.actor.append(self._ending_at(time.time() - ago, data))
 
     def _lines_at(self, checkpoint):
         return sum(self._points[checkpoint]["lines"].values())
@@ -75,7 +88,7 @@ class Playback:
     def _name_thread(self):
         """Codex keeps names in a file of their own."""
         file, rest = Path(".codex/session_index.jsonl"), b"".join(self._lines[self._played :])
-        until = min(_times_in(rest), default=time.time())
+        until = min(_times_in(rest), default=math.inf)
         lines = self._own_lines(file) if (self._recorded.home / file).exists() else []
         with (self.actor.box.home / file).open("ab") as index:
             index.writelines(x for x in lines if parse_time(json.loads(x)["updated_at"]) < until)

@@ -1,16 +1,20 @@
 """The Live page's list of watches and `wait list`, which must say the same."""
 
 import re
+import socket
+from select import select
 
 import pytest
 from harness import ClaudeActor, until
-from harness.receiver import Receiver
-from harness.replay import teammate, wait_for_each_other
+from harness.box import PATIENCE
+from harness.replay import Playback, teammate, wait_for_each_other
 from harness.web import Site
 from playwright.sync_api import expect
 
 KEY = "sk-ant-api03-" + "aB3dE6gH9" * 10
 API, DB = "api · Demo session", "db · Fix the schema. [[play fix]]"
+#: The digits of the message's id in `claude/peer-message`.
+RECORDED_MESSAGE = "1154b752fb2d"
 
 
 @pytest.fixture
@@ -55,24 +59,29 @@ def test_sessions_that_exited_long_ago_keep_their_names(box, page, both_say):
 
 
 def test_a_process_is_shown_as_its_session(box, both_say):
-    worker = ClaudeActor(box, headless=True)
+    worker = ClaudeActor(box)
     worker._spawn()
     box.start("wait", box.arm(f"pid:{worker.process.pid}", "--expect"))
     both_say("waits for", f"pid:{worker.process.pid}")
-    worker.held_by(worker.process.pid, "busy").prompt("Port it")
-    both_say("waits for", "Port it")
+    Playback(box, "claude/long-permissions", pid=worker.process.pid).up_to('"tool_use"')
+    both_say("waits for", "Demo session")
 
 
 def test_a_message_is_quoted_once_it_is_delivered(box, both_say):
-    receiver = Receiver(box)
-    receiver.begin()
-    box.json("ask", receiver.actor.id, f"Review this with {KEY}", "--no-wait", "--json")
-    row = both_say("an answer", "Go.", "Message queued")
+    receiver = Playback(box, "claude/peer-message").up_to("[ccwatch message")
+    inbox = box.enter_context(socket.socket(socket.AF_UNIX))
+    inbox.bind(str(box.home / "inbox.sock"))
+    inbox.listen()
+    receiver.actor.announce("busy", messagingSocketPath=inbox.getsockname())
+    sent = box.json("ask", receiver.id, f"Review this with {KEY}", "--no-wait", "--json")
+    row = both_say("an answer", "Demo session", "Message queued")
     assert "Review" not in row.text_content() + box.run("wait", "list", "--json").stdout
 
-    receiver.finish("Ported.")
-    receiver.take()
-    row = both_say("an answer", "Go.", "Message delivered: “Review this with ")
+    receiver.actor.announce("idle")
+    assert select([inbox], [], [], PATIENCE)[0]
+    receiver.substitute(RECORDED_MESSAGE, sent["message_id"].removeprefix("msg_"))
+    receiver.up_to('"text":"Yes, it is fixed."')
+    row = both_say("an answer", "Demo session", "Message delivered: “Review this with ")
     assert KEY[-20:] not in row.text_content() + box.run("wait", "list", "--json").stdout
 
 
