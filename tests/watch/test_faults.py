@@ -39,12 +39,17 @@ async def test_listeners_are_told_to_look_for_themselves(tmp_path, task):
 
 def test_a_wait_that_is_over_leaves_no_source_to_the_garbage_collector(engine, agent):
     cursor = engine.arm(agent.turn().id, channels=["news"])
+
+    def count():
+        return sum(type(each).__name__ == "SessionSource" for each in gc.get_objects())
+
     gc.collect()
     gc.disable()
     try:
+        before = count()  # An earlier test's engine may still have some.
         for _ in range(10):
             engine.look(cursor)
-        sources = [x for x in gc.get_objects() if type(x).__name__ == "SessionSource"]
+        left = count() - before
     finally:
         gc.enable()
-    assert len(sources) < 5  # A thread's last call may still hold one.
+    assert left < 5  # A thread's last call may still hold one.
