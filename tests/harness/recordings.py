@@ -45,7 +45,7 @@ def install_many(box, count):
     return [install(box, str(each.relative_to(_RECORDINGS))) for each in chosen]
 
 
-class Playback:
+class GrowingTranscript:
     """A recording of one transcript, which is written as far as the test says."""
 
     def __init__(self, box, name, up_to=None):

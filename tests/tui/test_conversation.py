@@ -4,7 +4,7 @@ import re
 from contextlib import asynccontextmanager
 
 import pytest
-from harness.recordings import Playback, install
+from harness.recordings import GrowingTranscript, install
 from harness.tui import viewing
 from textual.widgets import OptionList
 
@@ -72,7 +72,7 @@ async def test_a_peers_message_has_its_sender_and_no_framing(box):
     ("agent", "last_result"), [("claude", '"content":"Slow is done'), ("codex", "Chunk ID")]
 )
 async def test_parallel_results_stand_under_their_calls_as_they_come(box, agent, last_result):
-    recording = Playback(box, f"{agent}/parallel-calls-headless", last_result)
+    recording = GrowingTranscript(box, f"{agent}/parallel-calls-headless", last_result)
     async with reading(recording.id, "t") as viewer:
         await viewer.sees("ls missing")
         assert viewer.text.count("Slow is done.") == 1
@@ -167,7 +167,7 @@ async def test_a_match_is_brought_into_view_wherever_it_lies(box):
 
 
 async def test_a_rewrite_keeps_the_place_and_what_was_lost(box):
-    recording = Playback(box, "copilot/rewind")
+    recording = GrowingTranscript(box, "copilot/rewind")
     async with reading(recording.id, "t", height=16) as viewer:
         await viewer.sees("It is built.", "13 / 13")
         await viewer.press("up", "up")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from harness import ClaudeActor
-from harness.recordings import Playback, install
+from harness.recordings import GrowingTranscript, install
 from playwright.sync_api import expect
 
 AGENTS = ("claude", "codex")
@@ -90,7 +90,7 @@ def test_parallel_results_stand_under_their_calls_as_they_come(
     site, warm_box, page, agent, last_result
 ):
     """Claude Code writes them as they end, and Codex in the calls' order once all have ended."""
-    recording = Playback(warm_box, f"{agent}/parallel-calls-headless", last_result)
+    recording = GrowingTranscript(warm_box, f"{agent}/parallel-calls-headless", last_result)
     page.goto(site.link(f"/sessions/{recording.id}"))
     page.get_by_text("3 tool calls").click()
     steps = page.locator(".step")
@@ -201,7 +201,7 @@ def test_more_in_this_session_leads_to_every_match(site, warm_box, page):
 
 
 def test_it_goes_on_growing_after_a_rewrite_and_marks_what_is_kept(site, warm_box, page):
-    recording = Playback(warm_box, "copilot/rewind")
+    recording = GrowingTranscript(warm_box, "copilot/rewind")
     page.goto(site.link(f"/sessions/{recording.id}"))
     expect(page.get_by_text("It is built.")).to_be_in_viewport()
     for up_to, answer in (("And for metrics", "Still here."), (None, "Metrics are on port 9090.")):
@@ -214,7 +214,7 @@ def test_it_goes_on_growing_after_a_rewrite_and_marks_what_is_kept(site, warm_bo
 
 
 def test_a_reload_and_a_growing_session_keep_the_place(site, warm_box, page):
-    recording = Playback(warm_box, "codex/many-steps-headless", "Quoll 17 is next")
+    recording = GrowingTranscript(warm_box, "codex/many-steps-headless", "Quoll 17 is next")
     page.goto(site.link(f"/sessions/{recording.id}?limit=10"))
     output = page.get_by_text("Quoll 6 is fed.")
     expect(output).to_have_count(0)
