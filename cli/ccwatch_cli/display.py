@@ -53,6 +53,15 @@ def heading_of(document: "DocumentInfo | SessionInfo") -> str:
     return heading(name, document["provider"], project, document["updated_at"])
 
 
+def title_of(document: "DocumentInfo | SessionInfo") -> str | None:
+    """As in `ps`, a name comes with its task."""
+    return joined_title(document["title"], document.get("task"))
+
+
+def joined_title(name: str | None, task: str | None) -> str | None:
+    return " · ".join(dict.fromkeys(filter(None, (name, task)))) or None
+
+
 def speaker(message: "MessageHeading") -> str:
     """Its role, or `peer` for a message that came by `ask`."""
     return "peer" if "message_id" in message else message["role"]

@@ -46,6 +46,7 @@ def test_rows_are_those_of_the_sessions_own_machine_while_they_live_and_after(ma
     assert all(
         x in shown for x in ("api · Demo session", "db · Fix the schema.", "│ No such model")
     )
+    assert "api · Demo session" in machine.run("list", "--hub").stdout
 
     for each in team:
         each.to("tool running").kill()

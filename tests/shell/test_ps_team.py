@@ -160,6 +160,7 @@ def test_the_title_is_that_of_list_and_never_the_latest_prompt(box):
     assert {row["session_id"]: row["title"] for row in listed(box)["sessions"]} == titles
     shown = box.run("ps").stdout
     assert all(each in shown for each in (*names.values(), "(fix/login)", "(fix/schema)"))
+    assert all(each in box.run("list").stdout for each in names.values())
     assert "yes" not in shown and "And for metrics" not in shown
 
 

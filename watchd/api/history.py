@@ -61,6 +61,8 @@ class DocumentFields(TypedDict, total=False):
     project: Required[str | None]
     title: Required[str | None]
     updated_at: Required[str | None]
+    #: Only if the title is a name that its user gave it: what the title would be otherwise.
+    task: str
     is_self: bool
     #: Only of a memory file.
     path: str

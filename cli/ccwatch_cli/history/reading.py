@@ -70,7 +70,7 @@ def show(as_json: bool, **fields: Any) -> None:
 
 
 def _cells(session: SessionInfo) -> tuple[object, ...]:
-    title = ("↳ " if "parent_id" in session else "") + (session["title"] or "")
+    title = ("↳ " if "parent_id" in session else "") + (display.title_of(session) or "")
     state = f"{session['state']} (you)" if session["is_self"] else session["state"]
     return (
         display.with_host(session["short_id"], session.get("host")),
@@ -95,7 +95,7 @@ def _head(session: SessionInfo) -> str:
         f"Subagent {each['session_id']}  {each['title'] or ''}".rstrip()
         for each in session.get("subagents", ())
     )
-    lines = filter(None, (session["title"], parent, origin, gone, *subagents))
+    lines = filter(None, (display.title_of(session), parent, origin, gone, *subagents))
     return "\n".join([display.heading_of(session), *map(plain, lines)])
 
 

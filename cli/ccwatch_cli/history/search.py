@@ -102,7 +102,7 @@ def _session(session: SearchHit, most: int | None) -> str:
     count = display.counted(session["match_count"], "match", "matches")
     lines = [
         f"{display.heading_of(session)}  {count}",
-        f"  {display.styled(plain(session['title'] or 'Untitled'), bold=True)}",
+        f"  {display.styled(plain(display.title_of(session) or 'Untitled'), bold=True)}",
     ]
     for match in session["matches"][:most]:
         label = display.styled(f"{match['sequence']:>6} {display.speaker(match):<9}", dim=True)

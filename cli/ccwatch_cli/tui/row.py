@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from ccwatch_cli.display import title_of
 from ccwatch_cli.views.live_text import branch_of, failure_of, headline_of
 from watchd.api.bookmarks import BookmarkInfo
 from watchd.api.history import DocumentInfo, MatchInfo, SearchHit, SessionInfo
@@ -53,6 +54,7 @@ class ListRow:
     def of_session(cls, found: DocumentInfo | SessionInfo) -> Self:
         return replace(
             cls.of_bookmark(found),
+            title=title_of(found),
             parent_id=found.get("parent_id"),
             model=found.get("model"),
             message_count=found.get("message_count"),

@@ -2,15 +2,14 @@
 
 import os
 
-from ccwatch_cli.display import when
+from ccwatch_cli.display import joined_title, when
 from ccwatch_cli.views.failures import cause_in
 from watchd.api.live import LiveSession, LiveSummary, SessionLabel, TurnSpan
 
 
 def headline_of(session: LiveSession | SessionLabel) -> str | None:
     """Its name and its task."""
-    parts = session.get("name"), session.get("task")
-    return " · ".join(dict.fromkeys(filter(None, parts))) or None
+    return joined_title(session.get("name"), session.get("task"))
 
 
 def branch_of(session: LiveSession) -> str | None:

@@ -185,6 +185,8 @@ def describe(
         "title": title_of(snapshot, document, masks=masks),
         "updated_at": format_time(document.updated_at or document.written_at or None),
     }
+    if document.given_name and (task := task_of(snapshot, document, masks=masks)):
+        fields["task"] = task
     if document.is_memory:
         fields["path"] = document.name
     if document.parent_id:
@@ -201,9 +203,9 @@ def title_of(snapshot: IndexSnapshot, document: Document, *, masks: bool = True)
     return _title_line(document.given_name or _task_text(snapshot, document), masks)
 
 
-def task_of(snapshot: IndexSnapshot, document: Document) -> str | None:
-    """Its title if it had not been given a name. It is masked."""
-    return _title_line(_task_text(snapshot, document), True)
+def task_of(snapshot: IndexSnapshot, document: Document, *, masks: bool = True) -> str | None:
+    """Its title if it had not been given a name."""
+    return _title_line(_task_text(snapshot, document), masks)
 
 
 def _task_text(snapshot: IndexSnapshot, document: Document) -> str:

@@ -6,7 +6,7 @@ module of the one page that shows it.
 
 from typing import NamedTuple, Self
 
-from ccwatch_cli.display import with_host
+from ccwatch_cli.display import joined_title, with_host
 from ccwatch_cli.views.failures import shown_text
 from watchd.api.history import DocumentInfo, MessageInfo, SessionInfo
 from watchd.api.live import LiveSession
@@ -40,7 +40,7 @@ class SessionView(NamedTuple):
         return cls(
             id=session["session_id"] or "",
             provider=session["provider"],
-            title=session.get("title"),
+            title=joined_title(session.get("title"), session.get("task")),
             project=session.get("project"),
             cwd=session.get("cwd"),
             branch=session.get("branch"),
