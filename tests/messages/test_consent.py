@@ -296,6 +296,16 @@ def test_a_senders_mode_is_the_one_that_the_hook_saw_before_its_call(box):
     assert verdict(sender, receiver) == "y"
 
 
+def test_the_hook_notes_nothing_if_its_event_has_no_mode(box):
+    [hooks] = json.loads(PLUGIN_HOOKS.read_text())["hooks"]["PreToolUse"]
+    Home(box.state).create()
+    event = {"session_id": "older", "tool_input": {"command": 'echo "permission_mode":"auto"'}}
+    path = {"PATH": f"{Path(CCWATCH).parent}:{box.env['PATH']}"}
+    command, given = hooks["hooks"][0]["command"], msgspec.json.encode(event)
+    assert box.run("-c", command, program=["sh"], input=given, env=path).returncode == 0
+    assert not (box.state / "modes" / "older").exists()
+
+
 def test_a_model_cannot_write_itself_a_mode(box):
     sender = claude_in(box)
     sender.result(sender.call("true"), "", permissionMode="bypassPermissions")

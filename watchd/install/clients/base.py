@@ -69,8 +69,10 @@ class Launcher(NamedTuple):
         """It runs before every command, so the shell alone writes the note."""
         home = self.env.get(HOME_VARIABLE)
         folder = shlex.quote(home) if home else f'"${{{HOME_VARIABLE}:-$HOME/.ccwatch}}"'
+        # Stripping up to a field that is absent takes seconds in a long event, hence the `case`.
         script = (
-            f"event=$(cat); notes={folder}/modes; "
+            """event=$(cat); case $event in *'"permission_mode":"'*) ;; *) exit 0;; esac; """
+            f"notes={folder}/modes; "
             """id=${event#*'"session_id":"'}; mode=${event#*'"permission_mode":"'}; """
             f"{{ command -v {shlex.quote(self.command[0])} && "
             """{ [ -d "$notes" ] || mkdir "$notes"; } && """
