@@ -349,9 +349,11 @@ class History:
     def _workers(self):
         (folder := self.box.home / "scribe").mkdir()
         script = "touch started; until [ -e stop ]; do sleep 0.1; done"
-        run = self.box.start("run", "--name", "scribe", "--", "sh", "-c", script, cwd=folder)
+        # It may end before `run` first looks, and then only its prompt ties it to its session.
+        command = "sh", "-c", script, "sh", (prompt := "Write it down.")
+        run = self.box.start("run", "--name", "scribe", "--", *command, cwd=folder)
         until((folder / "started").exists, "the worker's start")
-        CodexActor(self.box, cwd=folder, headless=True).turn("By name.")
+        CodexActor(self.box, cwd=folder, headless=True).turn("By name.", prompt)
         (folder / "stop").touch()
         assert "By name." in str(run.result())
         self._ask("show", "scribe", "--json", has=["By name."])

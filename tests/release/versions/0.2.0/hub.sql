@@ -2,7 +2,7 @@
 -- PostgreSQL database dump
 --
 
-\restrict fSIRaPrEoAx65Rod8RVfEVJz7Bgcm80XQKLzM48MTfEn2FZHgycHMW6cuKubsjz
+\restrict OzMdivRx8CM4zhC77vChwwvNEhhr2xMZ70d8XOsOD3twU7tNtD1kAYBbJKoBZou
 
 -- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
 -- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
@@ -303,18 +303,21 @@ ALTER FUNCTION ccwatch.post(sends jsonb) OWNER TO ccwatch;
 CREATE FUNCTION ccwatch.prune(number bigint, pattern text, span numrange, spared bigint[]) RETURNS void
     LANGUAGE plpgsql
     AS $$
-DECLARE opening integer;
+DECLARE opening integer; first_prompt integer;
 BEGIN
     PERFORM FROM followings WHERE session = number FOR NO KEY UPDATE;
     PERFORM FROM histories WHERE session = number FOR NO KEY UPDATE;
     SELECT coalesce(min(sequence) FILTER (WHERE role <> 'assistant'), min(sequence)) INTO opening
     FROM messages WHERE session = number AND sequence > 0;
+    SELECT sequence INTO first_prompt FROM messages WHERE session = number AND role = 'user'
+    ORDER BY coalesce(ordinal, sequence) LIMIT 1;
     PERFORM add_tombstones(number, array_agg(mark), array_agg(said), spared) FROM (
         SELECT mark, said FROM messages, LATERAL (VALUES
             (identity, NULL),
             (digest_of(text), CASE WHEN sequence > 0 THEN coalesce(at, 'infinity') END),
-            -- A title goes with the first prompt, which it may have been made from.
-            (CASE WHEN sequence IN (0, opening) THEN 0 END, NULL)) AS marks (mark, said)
+            -- A title goes with the first prompt and with the user's own first, since it may have
+            -- been made from either.
+            (CASE WHEN sequence IN (0, opening, first_prompt) THEN 0 END, NULL)) AS marks (mark, said)
         WHERE session = number AND mark IS NOT NULL
             AND text ~* pattern AND is_within(at, span)
         UNION ALL
@@ -788,13 +791,12 @@ ALTER TABLE ccwatch.streams ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
 --
 
 COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
-1	1	message	\N	{"at": "2026-12-31T10:46:33.558Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "d82835ef-70be-48a5-bd18-94799bf1d5ed", "event_id": "e96e6bc96a6a272fbdee", "provider": "claude", "session_id": "897fbe71-7133-4ff0-a9e8-d901c45a05eb"}	2126-12-31 10:46:33.695727+00
-1	2	turn_end	\N	{"at": "2026-12-31T10:46:33.558Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "d82835ef-70be-48a5-bd18-94799bf1d5ed", "event_id": "0d12f02becc8ad4a8f0f", "provider": "claude", "session_id": "897fbe71-7133-4ff0-a9e8-d901c45a05eb"}	2126-12-31 10:46:33.695727+00
-1	3	done	\N	{"at": "2026-12-31T10:46:33.558Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "d82835ef-70be-48a5-bd18-94799bf1d5ed", "event_id": "646d7f098ed8899ce7c4", "provider": "claude", "session_id": "897fbe71-7133-4ff0-a9e8-d901c45a05eb"}	2126-12-31 10:46:33.695727+00
-2	1	message	\N	{"at": "2026-12-31T10:46:33.559Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2cbb5-6956-7024-8690-4ac2bc294f04", "event_id": "1920d948b93db05825e1", "provider": "codex", "session_id": "01a2cbb5-6956-7023-a3ab-12a6564b4d56"}	2126-12-31 10:46:33.728921+00
-2	2	turn_end	\N	{"at": "2026-12-31T10:46:33.559Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2cbb5-6956-7024-8690-4ac2bc294f04", "event_id": "9c290ee487a329b5b1cf", "provider": "codex", "session_id": "01a2cbb5-6956-7023-a3ab-12a6564b4d56"}	2126-12-31 10:46:33.728921+00
-3	1	signal	first	{"at": "2026-12-31T10:46:33.983Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_20686fcc4792b0ed", "signal_id": "sig_20686fcc4792b0ed"}	2126-12-31 10:46:33.982041+00
-2	3	done	\N	{"at": "2026-12-31T10:46:33.559Z", "host": "build", "kind": "done", "excerpt": "Café, 東京 and a heron.", "matched": ["done"], "outcome": "completed", "turn_id": "01a2cbb5-6956-7024-8690-4ac2bc294f04", "event_id": "039f0410e6c694ded2b5", "provider": "codex", "session_id": "01a2cbb5-6956-7023-a3ab-12a6564b4d56"}	2126-12-31 10:46:34.078687+00
+1	1	message	\N	{"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "e3f4bee8-149b-4b7b-85de-54449b46d18b", "event_id": "d3faa74e09685bbae120", "provider": "claude", "session_id": "19ba62e4-0e3f-40da-a883-9d4e725c82b5"}	2126-12-31 11:19:13.900008+00
+1	2	turn_end	\N	{"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "e3f4bee8-149b-4b7b-85de-54449b46d18b", "event_id": "a82c0a8a704a7a89beb3", "provider": "claude", "session_id": "19ba62e4-0e3f-40da-a883-9d4e725c82b5"}	2126-12-31 11:19:13.900008+00
+1	3	done	\N	{"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "e3f4bee8-149b-4b7b-85de-54449b46d18b", "event_id": "0b6627381b9452639f27", "provider": "claude", "session_id": "19ba62e4-0e3f-40da-a883-9d4e725c82b5"}	2126-12-31 11:19:13.900008+00
+2	1	message	\N	{"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2cbd3-5279-7024-9c02-0c0c662ed53e", "event_id": "aadfab9a20bc6e3a7901", "provider": "codex", "session_id": "01a2cbd3-5279-7023-9b09-735043a0f777"}	2126-12-31 11:19:13.911723+00
+2	2	turn_end	\N	{"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2cbd3-5279-7024-9c02-0c0c662ed53e", "event_id": "d17be960ff1bb4e44243", "provider": "codex", "session_id": "01a2cbd3-5279-7023-9b09-735043a0f777"}	2126-12-31 11:19:13.911723+00
+3	1	signal	first	{"at": "2026-12-31T11:19:13.927Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_d16c97ad2c562512", "signal_id": "sig_d16c97ad2c562512"}	2126-12-31 11:19:13.925987+00
 \.
 
 
@@ -803,8 +805,8 @@ COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
 --
 
 COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live, status) FROM stdin;
-1	7500bd58baf58478	3AAQAaZjbGF1ZGXEEQCJf75xcTNP8Kno2QHEWgXrxB6XAM0EEM0BFc4B+nzdzWRLzrdFXr3PAAABosu1aVYAxACAwsQAwMDCkMQAoMI=	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-31T10:46:33.558Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "P3YphH8=", "event": {"at": "2026-12-31T10:46:33.558Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "d82835ef-70be-48a5-bd18-94799bf1d5ed", "event_id": "0e6c129f4005f4a297f3", "provider": "claude", "session_id": "897fbe71-7133-4ff0-a9e8-d901c45a05eb"}}], "work_targets": "ktwAEAGmY2xhdWRlxBEAiX++cXEzT/Cp6NkBxFoF68QelwDNBBDNARXOAfp83c1kS863RV69zwAAAaLLtWlWAMQAgMLEAJfLQdrNjKJjtkbCwADCwpDAwpDEAKDC3AAQAaZjbGF1ZGXEEQCJf75xcTNP8Kno2QHEWgXrxB6XAM0EEM0BFc4B+nzdzWRLzrdFXr3PAAABosu1aVYAxACAwsQAl8tB2s2MomO2RsLAAMLCkMDCkMQAoMI="}
-2	791f6f319241c41f	3AAQAaVjb2RleMQRAAGiy7VpVnAjo6sSplZLTVbEFZcAzQUUzNrOY2nWBc2qC86u5TorAADEAIDCxADAwMKQxACgwg==	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-31T10:46:33.559Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "Q2eDBzY=", "event": {"at": "2026-12-31T10:46:33.559Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2cbb5-6956-7024-8690-4ac2bc294f04", "event_id": "aa076795dce88dc2d5e9", "provider": "codex", "session_id": "01a2cbb5-6956-7023-a3ab-12a6564b4d56"}}], "work_targets": "ktwAEAGlY29kZXjEEQABosu1aVZwI6OrEqZWS01WxBWXAM0FFMzazmNp1gXNqgvOruU6KwAAxACAwsQAl8tB2s2MomPGqMLAAMLCkMDCkMQAoMLcABABpWNvZGV4xBEAAaLLtWlWcCOjqxKmVktNVsQVlwDNBRTM2s5jadYFzaoLzq7lOisAAMQAgMLEAJfLQdrNjKJjxqjCwADCwpDAwpDEAKDC"}
+1	b3ae36787fe56c5e	3AAQAaZjbGF1ZGXEEQAZumLkDj9A2qiDnU5yXIK1xB6XAM0EEM0BFc5ZXG84zd2tzqKZ2ofPAAABosvTUnoAxACAwsQAwMDCkMQAoMI=	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-31T11:19:13.786Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "KR5U83U=", "event": {"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "e3f4bee8-149b-4b7b-85de-54449b46d18b", "event_id": "2ced34b39980766e468a", "provider": "claude", "session_id": "19ba62e4-0e3f-40da-a883-9d4e725c82b5"}}], "work_targets": "ktwAEAGmY2xhdWRlxBEAGbpi5A4/QNqog51OclyCtcQelwDNBBDNARXOWVxvOM3drc6imdqHzwAAAaLL01J6AMQAgMLEAJfLQdrNjoxyTdPCwADCwpDAwpDEAKDC3AAQAaZjbGF1ZGXEEQAZumLkDj9A2qiDnU5yXIK1xB6XAM0EEM0BFc5ZXG84zd2tzqKZ2ofPAAABosvTUnoAxACAwsQAl8tB2s2OjHJN08LAAMLCkMDCkMQAoMI="}
+2	c68706041a692246	3AAQAaVjb2RleMQRAAGiy9NSeXAjmwlzUEOg93fEFZcAzQUUzNrOR5Zn883sHc4kmED1AADEAIDCxADAwMKQxACgwg==	\N	t	f	{"state": "idle", "works": [{"is_open": true, "ended_id": "901552da847a3107df71", "is_settling": true}, {"is_open": true, "ended_id": "901552da847a3107df71", "is_settling": true}], "glance": {"since": "2026-12-31T11:19:13.786Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "QfGdcjg=", "event": {"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2cbd3-5279-7024-9c02-0c0c662ed53e", "event_id": "83c961f57dbba548cf8a", "provider": "codex", "session_id": "01a2cbd3-5279-7023-9b09-735043a0f777"}}], "work_targets": "ktwAEAGlY29kZXjEEQABosvTUnlwI5sJc1BDoPd3xBWXAM0FFMzazkeWZ/PN7B3OJJhA9QAAxACAwsQAl8tB2s2OjHJN08PAAMLCkMDCkMQAoMLcABABpWNvZGV4xBEAAaLL01J5cCObCXNQQ6D3d8QVlwDNBRTM2s5HlmfzzewdziSYQPUAAMQAgMLEAJfLQdrNjoxyTdPDwADCwpDAwpDEAKDC"}
 \.
 
 
@@ -813,8 +815,8 @@ COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live
 --
 
 COPY ccwatch.histories (session, revision, through, digest, title, given_name, started_at, updated_at, message_count, details, is_title_pruned) FROM stdin;
-2	2810592241411812161	2	f2b8cdd5ee6ffb3a26a5ed4c	Go.	\N	1798713993.559	1798713993.559	2	{}	f
-1	2125448707974037863	2	972d15b2d9f22c3386659deb	Go.	\N	1798713993.558	1798713993.558	2	{"model": "scripted-model"}	f
+2	1091690757473098522	2	9a41debc446c192af6dbdc26	Go.	\N	1798715953.786	1798715953.786	2	{}	f
+1	4104937616842712225	2	8c3f38a0ce415401bf41f6e2	Go.	\N	1798715953.785	1798715953.786	2	{"model": "scripted-model"}	f
 \.
 
 
@@ -823,7 +825,7 @@ COPY ccwatch.histories (session, revision, through, digest, title, given_name, s
 --
 
 COPY ccwatch.hosts (name, machine, release, check_ins, heard_at, unsent, former_machine, masking_rules, masking_release, unwritten) FROM stdin;
-build	1704ab936bef61f3	0.2.0	5	2026-12-30 10:46:34.237506+00	0	\N	2	0.2.0	[]
+build	754dfcb929b12102	0.2.0	5	2026-12-30 11:19:14.038829+00	0	\N	2	0.2.0	[]
 \.
 
 
@@ -832,10 +834,10 @@ build	1704ab936bef61f3	0.2.0	5	2026-12-30 10:46:34.237506+00	0	\N	2	0.2.0	[]
 --
 
 COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, text, kept, ordinal) FROM stdin;
-2	1	user	1798713993.559	-8554196870194701170	'go':1	\N	Go.	f	\N
-2	2	assistant	1798713993.559	854974347888818805	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
-1	1	user	1798713993.558	-7223997069034863671	'go':1	\N	Go.	f	\N
-1	2	assistant	1798713993.558	-3751008612068954926	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
+2	1	user	1798715953.786	6359366903037294652	'go':1	\N	Go.	f	\N
+2	2	assistant	1798715953.786	-7698607655812351977	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
+1	1	user	1798715953.785	6594320016269692287	'go':1	\N	Go.	f	\N
+1	2	assistant	1798715953.786	3118888155091084224	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
 \.
 
 
@@ -844,7 +846,7 @@ COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, t
 --
 
 COPY ccwatch.meta (version, oldest_user, identity, birthplace) FROM stdin;
-6	1	c17079fe0818	16385:16557
+6	1	55f1689d2d8e	16385:16557
 \.
 
 
@@ -869,8 +871,8 @@ COPY ccwatch.remaskings (session, rules, progress) FROM stdin;
 --
 
 COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, parent_id) FROM stdin;
-1	build	897fbe71-7133-4ff0-a9e8-d901c45a05eb	claude	/home/me/app	/home/me/app	\N	\N
-2	build	01a2cbb5-6956-7023-a3ab-12a6564b4d56	codex	/home/me/app	/home/me/app	\N	\N
+1	build	19ba62e4-0e3f-40da-a883-9d4e725c82b5	claude	/home/me/app	/home/me/app	\N	\N
+2	build	01a2cbd3-5279-7023-9b09-735043a0f777	codex	/home/me/app	/home/me/app	\N	\N
 \.
 
 
@@ -879,9 +881,9 @@ COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, pare
 --
 
 COPY ccwatch.streams (id, name, last, expired) FROM stdin;
-1	897fbe71-7133-4ff0-a9e8-d901c45a05eb@build	3	0
+1	19ba62e4-0e3f-40da-a883-9d4e725c82b5@build	3	0
+2	01a2cbd3-5279-7023-9b09-735043a0f777@build	2	0
 3	hub:deploy	1	0
-2	01a2cbb5-6956-7023-a3ab-12a6564b4d56@build	3	0
 \.
 
 
@@ -1098,5 +1100,5 @@ ALTER TABLE ONLY ccwatch.sessions
 -- PostgreSQL database dump complete
 --
 
-\unrestrict fSIRaPrEoAx65Rod8RVfEVJz7Bgcm80XQKLzM48MTfEn2FZHgycHMW6cuKubsjz
+\unrestrict OzMdivRx8CM4zhC77vChwwvNEhhr2xMZ70d8XOsOD3twU7tNtD1kAYBbJKoBZou
 
