@@ -165,6 +165,10 @@ class Turns:
             self._queued_since = self.latest_at or 0.0
         self._queued = count
 
+    def drop_queue(self) -> None:
+        """What is in the queue starts no turn, and is no work left undone."""
+        self._queued, self._queued_since = 0, None
+
     def expect_prompt(self) -> None:
         """A prompt follows the last turn by itself. The decoder empties the queue as it comes."""
         self._queued, self._queued_since = 1, 0.0

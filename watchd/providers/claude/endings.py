@@ -167,7 +167,8 @@ class Endings:
         if turns.headless and (has_answered or failure):
             # The run's result is its last turn's, whatever it has to kill as it exits.
             turns.jobs.clear()
-            turns.queued = 0 if notification_waits else turns.queued
+            if notification_waits:
+                turns.drop_queue()
         turns.leave()
         if failure:
             turns.end(Outcome.FAILED, None, failure)
