@@ -30,7 +30,6 @@ class OpenCodeDecoder(Decoder[Record]):
         #: The agent is between two replies, where a prompt steers the turn that is running.
         self._goes_on = False
         self._finish: object = None
-        self._is_headless = False
         self._aborted_at: float | None = None
 
     def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
@@ -65,7 +64,7 @@ class OpenCodeDecoder(Decoder[Record]):
             turn = self._start(prompt)
             turn.trigger = turns.jobs.get(notice.job_id) if notice else None
         if notice is None:
-            self._is_headless = isinstance(prompt, records.HeadlessPrompt)
+            turns.headless = isinstance(prompt, records.HeadlessPrompt)
         elif notice.job_id:
             turns.drop_job(notice.job_id)
         self._goes_on, self._finish, self._aborted_at = True, None, None
@@ -95,7 +94,7 @@ class OpenCodeDecoder(Decoder[Record]):
             self.turns.note(delegation)
         for call_id, succeeded in close.finished_calls:
             settle_edit(turn, call_id, succeeded=succeeded)
-        for job_id, job in close.jobs.items() if not self._is_headless else ():
+        for job_id, job in close.jobs.items() if not self.turns.headless else ():
             self.turns.begin_job(job_id, job)
         if close.usage:
             self.turns.note(close.usage)
