@@ -67,12 +67,16 @@ def test_a_wait_in_the_daemon_passes_over_a_retry_and_wakes_at_the_failure(box, 
     assert end["failure"] == {"kind": "rate_limit", "message": "429: Slow down"}
 
 
-def test_an_attempt_that_was_taken_back_never_ends_the_turn(box, engine, pi):
+def test_an_attempt_that_was_taken_back_ends_the_turn_only_if_none_follows(box, engine, pi):
     attempt = pi.reply("Cut o", "length")
     pi.append(pi.stamped(type="context_edit", targetId=attempt, replacement=None))
     age(box)
 
     assert told(history(engine, pi.id)) == ["Cut o"]
+
+    pi.message("user", "Never mind.")  # It gave up, with no other try.
+    [end] = [each for each in history(engine, pi.id) if each["kind"] == "turn_end"]
+    assert (end["outcome"], "output limit" in end["failure"]["message"]) == ("failed", True)
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,8 @@ class Turn:
     pending: dict[str, ToolCall] = field(default_factory=dict)
     #: Any further prompt, message, call or result withdraws it.
     proposal: Proposal | None = None
+    #: A withdrawn proposal that holds after all if the agent stops with no other reply.
+    fallback: Proposal | None = None
     edited: list[str] = field(default_factory=list)
     #: By call, the paths that it was to change and its time, until a result says whether it did.
     #: A call that is aborted or never answered may have made its edit all the same.
@@ -287,7 +289,7 @@ class Turns:
     def inferred_end(self, evidence: Evidence) -> TurnEnd | None:
         if (turn := self.running) is None:
             return None
-        if proposal := turn.proposal:
+        if proposal := turn.proposal or (evidence is not Evidence.SILENCE and turn.fallback):
             reason = Evidence.NOTHING_FOLLOWED if proposal.inferred else None
             return replace(self._end_of(turn, proposal.outcome, reason), failure=proposal.failure)
         if evidence is Evidence.SILENCE:
@@ -333,7 +335,7 @@ class Turns:
         self.left = False
         if turn := self.current:
             turn.last_entry_id, turn.last_entry_at, turn.final = entry.id, entry.at, False
-            turn.proposal = None
+            turn.proposal = turn.fallback = None
         return turn
 
     def _close(self, end: TurnEnd | None) -> None:

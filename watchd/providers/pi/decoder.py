@@ -145,12 +145,13 @@ class PiDecoder(ObjectDecoder):
                 expect_edit(turn, made)
         # An empty attempt is work too, so that the end of a retry has an id of its own.
         turn.last_entry_id, turn.last_entry_at, turn.proposal = self.record_id, self._at, None
+        turn.fallback = None
         match reply.get("stopReason"):
             case "stop" if not calls:
                 self.turns.end(Outcome.COMPLETED, self._at)
             case "aborted":
                 self.turns.end(Outcome.INTERRUPTED, self._at)
-            case "length" if not calls:  # `pi -p` then exits with 1.
+            case "length" if not calls:
                 turn.proposal = Proposal(Outcome.FAILED, _HOLD_SECONDS, _TRUNCATED)
             case "error":
                 turn.proposal = self._propose_failure(reply)
@@ -168,7 +169,8 @@ class PiDecoder(ObjectDecoder):
     def _take_back(self, edit: Json) -> None:
         turn = self.turns.current
         if turn and edit.get("targetId") == turn.last_entry_id and edit.get("replacement") is None:
-            turn.proposal = None
+            is_cut = turn.proposal and turn.proposal.failure is _TRUNCATED
+            turn.proposal, turn.fallback = None, turn.proposal if is_cut else None
             turn.pending.clear()
 
     def _count_tokens(self, holder: Json) -> None:
