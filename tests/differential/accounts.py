@@ -112,7 +112,7 @@ def of_terminal(run):
         account.outcomes = [outcome for words, outcome in _GIVING_UP.items() if words in screen]
         if not account.outcomes:
             raise RigError("the agent stopped at a call")
-    elif last.reply[-1].verb in _BAD_ENDS:
+    elif last.reply[-1].verb in _BAD_ENDS and not _accepts_cut_reply(run, last):
         account.outcomes = [_BAD_ENDS[last.reply[-1].verb]]
     else:
         account.answer = _last_text([last])
@@ -126,6 +126,11 @@ def of_terminal(run):
     account.questions, account.lasting_job = run.questions, run.lasting_job
     account.ended = not run.lasting_job or bool(run.awaited)
     return account
+
+
+def _accepts_cut_reply(run, exchange):
+    """These print a reply that met the output limit as their answer, and exit with 0."""
+    return exchange.reply[-1].verb == "limit" and run.plan.setup.startswith(("gemini", "opencode"))
 
 
 def _last_text(exchanges):

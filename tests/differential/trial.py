@@ -74,7 +74,7 @@ def _errors(body):
 
 def _keep(folder, run, verdict, files):
     shutil.rmtree(folder, ignore_errors=True)
-    large = shutil.ignore_patterns("*.sock", "packages", "skills", "tmp", ".tmp", "*.sqlite*")
+    large = shutil.ignore_patterns("*.sock", "packages", "skills", "arg0", ".tmp", "*.sqlite*")
     try:
         shutil.copytree(run.world.home, folder / "home", symlinks=True, ignore=large)
     except shutil.Error as error:  # Sockets cannot be copied, and live files may vanish.
