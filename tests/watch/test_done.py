@@ -583,3 +583,21 @@ def test_an_edit_that_was_made_as_it_was_stopped_is_listed(engine, claude):
     claude.record("user", message={"content": [stop | {"content": text}]})
     finish(claude)
     assert only(engine.wait(cursor), "files_changed") == [str(made)]
+
+
+@pytest.mark.parametrize("has_left_a_command", [True, False])
+def test_a_command_that_a_failed_subagent_has_left_holds_the_work(
+    engine, claude, has_left_a_command
+):
+    """Only the registry's status `shell` shows it, and its end starts no turn."""
+    cursor = arm(engine, begin(claude))
+    works.start_job(claude, "subagent", "a1")
+    works.end_turn(claude, "Started.", ["subagent"])
+    notice = "<task-notification><task-id>a1</task-id><status>failed</status></task-notification>"
+    claude.record("user", message={"content": notice}, turnOrigin="task_notification")
+    works.end_turn(claude, "It failed.", [])
+    if has_left_a_command:
+        claude.announce("shell")
+        assert engine.look(cursor)["events"] == []
+    claude.announce("idle")
+    assert only(engine.wait(cursor), *DONE) == ("done", "completed", "It failed.")

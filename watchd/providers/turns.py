@@ -125,6 +125,8 @@ class Turns:
         self.started: TurnStart | None = None
         self.recent: deque[TurnEnd] = deque(maxlen=_RECENT_TURNS)
         self.jobs: dict[str, Job] = {}
+        #: A command that may be running. It counts only while the agent says that one is.
+        self.possible_job: Job | None = None
         self._queued = 0
         #: Since when the queue has held something. It stays for the record that empties it.
         self._queued_since: float | None = None
@@ -266,7 +268,7 @@ class Turns:
         """The process has left, and its jobs and its queue with it."""
         self._left_behind = self.pause()
         self.jobs.clear()
-        self.queued, self.taken, self.left = 0, 0, True
+        self.queued, self.taken, self.left, self.possible_job = 0, 0, True, None
 
     def end(
         self,

@@ -142,14 +142,20 @@ class ClaudeJobs:
             elif tag_text(notice, "status") or tag_text(notice, "event").startswith(_MONITOR_ENDS):
                 if job_id not in self._turns.jobs:
                     self._ended.append(tag_text(notice, "tool-use-id") or job_id)
+                elif tag_text(notice, "status") == "failed":
+                    self._note_failure(self._turns.jobs[job_id])
                 self._turns.drop_job(job_id)
+
+    def _note_failure(self, job: Job) -> None:
+        """A subagent that fails leaves its commands running, and its notice does not say so."""
+        if job.kind is JobKind.SUBAGENT:
+            self._turns.possible_job = _left_by(job)
 
     def _leave_running(self, agent_id: str) -> None:
         """The subagent has answered. What it left may be a server, and reports under its id."""
         job = self._turns.jobs.get(agent_id) or Job(JobKind.SUBAGENT, self._turns.latest_at)
         if job.kind is JobKind.SUBAGENT:
-            description = f"Left running by a subagent: {job.description}".removesuffix(": ")
-            self._turns.jobs[agent_id] = replace(job, kind=JobKind.COMMAND, description=description)
+            self._turns.jobs[agent_id] = _left_by(job)
 
     def _begin(self, job_id: str, job: Job, *, has_moved: bool) -> None:
         turn = self._turns.current
@@ -188,6 +194,11 @@ def _command_begun_by(record: Record, text: str) -> str | None:
     # A subagent's results may have only their text.
     said = record.is_sidechain and not record.tool_use_result and _SUBAGENTS_COMMAND.match(text)
     return said[1] if said and "terminated when you give your final" not in text else None
+
+
+def _left_by(subagent: Job) -> Job:
+    description = f"Left running by a subagent: {subagent.description}".removesuffix(": ")
+    return replace(subagent, kind=JobKind.COMMAND, description=description)
 
 
 def _timer(given: object, at: float | None) -> Job:

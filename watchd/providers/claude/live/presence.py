@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from heapq import nlargest
 from itertools import pairwise, takewhile
 
+from msgspec.structs import replace
+
 from watchd.model import JobKind
 from watchd.providers.claude.live.lead import as_lead
 from watchd.providers.claude.live.registry import Life, Registry, RegistryEntry, RegistryListing
@@ -96,6 +98,9 @@ class SessionHolders:
         )
         if not turns or turns.headless or len(alive) > 1:
             return seen
+        has_command = any(job.kind is JobKind.COMMAND for job in turns.jobs.values())
+        if activity is Activity.BACKGROUND and turns.possible_job and not has_command:
+            seen = replace(seen, other_jobs=(turns.possible_job,))
         has_tasks = any(job.kind is JobKind.TEAMMATE for job in turns.jobs.values())
         is_between_turns = turns.running is None or turns.running.stopped
         if has_tasks or (activity is Activity.BUSY and is_between_turns):
