@@ -106,12 +106,20 @@ class AuthorSearch:
         directories = {self._directory, *(run.directory for run in self._runs.own)}
         everywhere = self._recent.all(as_of)
         here = [x for x in everywhere if x.lies_in(directories) and self._is_unclaimed(x, as_of)]
-        if not alive:
+        if alive:
+            here = [each for each in here if not self._is_a_stopped_workers(each)]
+        else:
             others = (x for x in everywhere if not x.lies_in(directories) and self._was_sent_to(x))
             here += (each for each in others if self._is_unclaimed(each, as_of))
         listed_as_of = time.monotonic() - (0 if here else _LISTING_SECONDS)
         self._runs.look_at_others(directories, max(listed_as_of, self._opened_at))
         return here
+
+    def _is_a_stopped_workers(self, recent: RecentSession) -> bool:
+        """A server goes on holding such a session, and its own process is no longer a rival."""
+        workers, session_id = self._scope.workers, recent.session.id
+        stopped_at = workers.stopped_at(session_id)
+        return bool(stopped_at and workers.of_session(session_id) and not recent.since(stopped_at))
 
     def _was_sent_to(self, recent: RecentSession) -> bool:
         """Whether its command line has that prompt, and had it work in that other directory."""
