@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -169,3 +170,18 @@ async def test_python_runs_waits_and_stops(box, monkeypatch):
         worker = await client.run(["claude", "-p", NEVER], name="w", cwd=box.cwd, wait=False)
         assert (await client.stop("w"))["pids"] == [worker["pid"]]
         assert only(await client.wait(worker, 60), "outcome") == "interrupted"
+
+
+def test_a_piped_worker_that_ends_before_the_first_look_gives_its_answer(box):
+    late = (
+        "import sys, psutil; from ccwatch_cli.main import main; from harness import until\n"
+        "from harness.box import is_running; from watchd.workers.starting import WorkerStart\n"
+        "def begin(*given, true=WorkerStart.begin):\n"
+        "    process = psutil.Process((worker := true(*given)).pid)\n"
+        "    until(lambda: not is_running(process), 'its end')\n"
+        "    return worker\n"
+        "WorkerStart.begin = begin; sys.exit(main())"
+    )
+    program, env = (sys.executable, "-c", late), {"PYTHONPATH": str(Path(__file__).parents[1])}
+    done = box.run("run", "--text", "--", "claude", "-p", input=b"a task", program=program, env=env)
+    assert (done.returncode, done.stdout) == (0, "Did: a task\n"), done.stderr

@@ -174,7 +174,10 @@ class AuthorSearch:
         """
         if recent.at >= self.looking_since or any(self._is_named(recent, run) for run in runs):
             return False
-        if recent.session.provider.written_at(recent.session.id) < self.looking_since:
+        # `run` looks from the moment that it has started its worker, however quick that is.
+        is_from_run = self._scope.workers.of_process(self._target.pid, self._target.since)
+        written_at = recent.session.provider.written_at(recent.session.id)
+        if written_at < self.looking_since and not is_from_run:
             return True
         late = [x for x in runs if x.is_headless and recent.at - x.started_at > START_UP_SECONDS]
         return all(run.names_its_work or run in late for run in runs)
