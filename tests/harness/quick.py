@@ -42,10 +42,19 @@ def _folder_in_memory():
     return folder if has_room and not disk.f_flag & os.ST_NOEXEC else None
 
 
+def _find_libc():
+    """The first use of inotify runs `ldconfig`, which would stop the test that came first."""
+    if sys.platform == "linux":
+        from inotify_simple import INotify
+
+        INotify().close()
+
+
 class Quick:
     def __init__(self):
         self._is_testing = self._is_in_call = self._has_tried = False
         signal.signal(signal.SIGUSR2, lambda *_: self._is_in_call and pytest.skip(_REASON))
+        _find_libc()
         sys.addaudithook(self._refuse_processes)
         tempfile.tempdir = _folder_in_memory()
         Box.end_background = lambda _: None  # No daemon can start, and looking for one is slow.
