@@ -47,7 +47,11 @@ def test_the_live_view_follows_a_team_through_a_failure_and_a_kill(world, box, c
 
     world.model.gate("work").set()
     doomed.kill()
-    shows("blocked", asking, r"permission.*mcp__probe__echo\s+text: pong")
+    shows("blocked", asking, "permission")
+    # Now and then Claude Code asks before it has written the call, and then nothing names it.
+    [transcript] = world.home.glob(f".claude/projects/*/{asking}.jsonl")
+    if '"name":"mcp__probe__echo","input":' in transcript.read_text():
+        shows("blocked", asking, r"mcp__probe__echo\s+text: pong")
     shows("exited", finishing, f"tests · Run the tests.*completed.*{ANSWER}.*fix/tests")
     shows("exited", failing, "failed.*400 No such model")
     shows("exited", killed, "Migrate.*interrupted")
