@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness.box import CCWATCH, Box
+from live.evidence import evidence_in
 from rig import Claude, Codex, RigError, World
 from rig.binaries import cache_dir
 from rig.isolate import is_isolated
@@ -24,6 +25,15 @@ def world(monkeypatch):
     monkeypatch.setenv("RIG_CACHE", str(AGENTS_CACHE))
     with another_world() as world:
         yield world
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """The home is deleted after the test, and a real agent may not do the same a second time."""
+    report = yield
+    if report.failed and report.when == "call" and (world := item.funcargs.get("world")):
+        report.sections += evidence_in(world)
+    return report
 
 
 @contextmanager
