@@ -151,12 +151,13 @@ def test_a_blocked_receiver_is_reported_while_the_message_waits(box, receiver):
 def test_a_held_message_is_blocked_unreadable_and_answered_once_released(box, receiver):
     asked = send(box, receiver, "Held words.")
     line = receiver.posted()
+    mcp = McpClient(box, env=receiver.actor.env)
+    assert mcp.call("read_message", message_id=asked["message_id"])["error"] == "not_allowed"
     receiver.actor.record("system", subtype="informational", content="Held peer message: Held wo")
     held = result_of(box, asked)
     assert only(held, "kind", "reason") == ("blocked", "held")
     assert "crossSessionInbound" in held["events"][0]["excerpt"]
     box.json("wait", held["cursor"], "--timeout=0", code=2)
-    mcp = McpClient(box, env=receiver.actor.env)
     assert mcp.call("read_message", message_id=asked["message_id"])["error"] == "not_allowed"
     for face in (("inbox",), ("show", "self", "--tools"), ("search", "Held")):
         assert "Held wo" not in box.run(*face, "--json", env=receiver.actor.env).stdout
@@ -167,6 +168,23 @@ def test_a_held_message_is_blocked_unreadable_and_answered_once_released(box, re
     assert "\nHeld words.\n" in read["framed"] and "text" not in read
     receiver.finish("Released.")
     assert only(result_of(box, held), "excerpt") == "Released."
+
+
+def test_a_pointer_can_be_followed_before_the_transcript_has_it(box, codex):
+    program, queued = box.home / "bin" / "codex", box.home / "queued"
+    program.parent.mkdir()
+    program.write_text(f"#!/bin/sh\ntouch {queued}\n")
+    program.chmod(0o755)
+    box.env["PATH"] += f":{program.parent}"
+    codex.launch().prompt()
+    mcp = McpClient(box, env=codex.env)
+    message_id = box.json("ask", codex.id, "Early words.", "--no-wait", "--json")["message_id"]
+    assert mcp.call("read_message", message_id=message_id)["error"] == "not_allowed"
+
+    codex.finish()
+    until(queued.exists, "the pointer")
+
+    assert "\nEarly words.\n" in mcp.call("read_message", message_id=message_id)["framed"]
 
 
 def test_a_message_that_the_transcript_never_confirms_fails(box, receiver):

@@ -205,12 +205,15 @@ class Messages:
 
     async def message_read(self, context: Context, request: MessageRead) -> InboxEntry:
         message, reader = await self._named(request.message_id), await sender_of(context)
+        is_readable = inbox.may_read(message, reader)
         if message.status in (MessageStatus.QUEUED, MessageStatus.HELD) and message.position:
             # The turn that a pointer has started may ask before the daemon has seen it start.
             session = await context.session_with(message.provider, message.receiver_id)
             if uptake := await to_thread.run_sync(transcript.find_uptake, message, session):
                 message = transcript.delivered(message, uptake)
-        if not inbox.may_read(message, reader):
+            # It may even ask before its own prompt is written. Consent was checked at the sending.
+            is_readable |= bool(uptake) or not session.provider.delivery.may_hold
+        if not is_readable:
             raise NotAllowed(
                 f"Message {message.id} is {message.status} and has not been delivered, so only its "
                 "sender or a person may read it. There is nothing for you to do about it."

@@ -88,6 +88,8 @@ class Delivery:
 
     #: A prompt that a session has not taken when it ends is still there at its resume.
     keeps_queued_prompts = False
+    #: The agent may keep a message that was sent from its model, until its user approves.
+    may_hold = False
 
     def __init__(self, agent_title: str) -> None:
         self._agent_title = agent_title

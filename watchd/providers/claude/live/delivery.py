@@ -46,6 +46,8 @@ _HELD = (
 class ClaudeDelivery(Delivery):
     """Posts to the inbox of the process that has the session."""
 
+    may_hold = True
+
     def __init__(self, provider: Provider, registry: Registry) -> None:
         super().__init__(provider.title)
         self._provider, self._registry = provider, registry
