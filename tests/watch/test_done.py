@@ -561,6 +561,18 @@ def test_work_that_moves_keeps_the_edits_from_before(engine, claude):
     assert fields == (following.id, ["/early.txt"])
 
 
+def test_a_wait_on_the_next_session_lists_the_edits_of_the_turn_that_moved(engine, claude):
+    call = {"type": "tool_use", "id": "1", "name": "Write", "input": {"file_path": "/early.txt"}}
+    written = {"type": "tool_result", "tool_use_id": "1", "content": "Written."}
+    moved = {"sessionKind": "bg"}
+    claude.launch("busy").record("user", message={"content": "Go."}, **moved)
+    claude.record("assistant", message={"content": [call]}, requestSessionId="earlier", **moved)
+    claude.record("user", message={"content": [written]}, **moved)
+    claude.record("assistant", message={"content": [{"type": "text", "text": "On."}]}, **moved)
+    finish(claude)
+    assert only(engine.wait(arm(engine, claude, since="start")), "files_changed") == ["/early.txt"]
+
+
 def test_work_that_moved_between_turns_is_interrupted_by_a_kill(engine, claude):
     cursor = arm(engine, begin(claude))
     works.start_job(claude, "subagent", "1")

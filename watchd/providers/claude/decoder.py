@@ -177,9 +177,10 @@ class ClaudeDecoder(Decoder[Record]):
         if record.request_session_id not in (None, record.session_id):
             if not self._starts.is_subagent:
                 self._learn(forked_from=record.request_session_id)
-            self._starts.note_copied_reply(record, record_id, at)
+            turn = self._starts.note_copied_reply(record, record_id, at)
             for block in record.blocks_of("tool_use"):
-                self.turns.call(calls.call_in(block, at))
+                self.turns.call(call := calls.call_in(block, at))
+                calls.note_call(turn, call, record)  # The turn may go on in this session.
         elif record.is_api_error_message:
             in_copies = self.turns.current is self._starts.copied
             if self._starts.held_back or (record.has_moved and in_copies):

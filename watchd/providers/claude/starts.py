@@ -127,9 +127,10 @@ class Starts:
             self._turns.prompt(prompt)
         return turn
 
-    def note_copied_reply(self, record: Record, record_id: str, at: float | None) -> None:
+    def note_copied_reply(self, record: Record, record_id: str, at: float | None) -> Turn:
         self.copied = self._turns.current or self._start(record, None, record_id, at)
         self.copied.muted, self.held_back = True, None
+        return self.copied
 
     def _turn_joined_by(self, prompt: Record, at: float | None, *, is_notice: bool) -> Turn | None:
         """Prompts that waited together share a turn, as do the two that open a workflow's agent."""
