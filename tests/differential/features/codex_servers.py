@@ -10,6 +10,8 @@ from .ends import cut_short
 from .options import shared_server
 
 OPTION, END = Slot.OPTION, Slot.END
+#: The flag that trusts hooks takes Codex off its background server.
+ON_THE_SERVER = "START server session typing hooks"
 
 
 def _serve(run, *args):
@@ -51,7 +53,7 @@ def debug_client(run, script):
     script.answer()
 
 
-@scenario(END, CODEX, TERMINAL, claims="START server session typing", weight=0.3)
+@scenario(END, CODEX, TERMINAL, claims=ON_THE_SERVER, weight=0.3)
 def restarted_server(run, script):
     """The old server lets the turn finish."""
     shared_server(run)
@@ -60,7 +62,7 @@ def restarted_server(run, script):
     script.answer()
 
 
-@scenario(END, CODEX, TERMINAL, claims="START server session typing", weight=0.3)
+@scenario(END, CODEX, TERMINAL, claims=ON_THE_SERVER, weight=0.3)
 def recovered_turn(run, script):
     """The old server is killed after its time of grace, and the new one takes the work up."""
 
