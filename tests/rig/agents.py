@@ -243,13 +243,15 @@ class Pi(JsonAgent):
         self.env |= {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
         #: Written to ``~/.pi/agent/settings.json``.
         self.settings = {"defaultProvider": "rig", "defaultModel": PLAIN_MODEL}
+        #: Its entry in ``models.json``.
+        self.model = {"id": PLAIN_MODEL}
 
     def configure(self) -> None:
         provider = {
             "baseUrl": self.world.model.url,
             "api": "anthropic-messages",
             "apiKey": DUMMY_KEY,
-            "models": [{"id": PLAIN_MODEL}],
+            "models": [self.model],
         }
         self._write_json(".pi/agent/models.json", {"providers": {"rig": provider}})
         self._write_json(".pi/agent/settings.json", self.settings)
