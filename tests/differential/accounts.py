@@ -74,6 +74,9 @@ def of_headless(run):
             account.lists_all_denied = len(results) > last.get("result_index", 0)
     elif run.is_other:
         succeeded = succeeded and not run.cut  # Some exit with 0 on a signal.
+        if run.plan.setup == "pi" and "json" in run.flags:  # It then exits with 0 on a failure too.
+            ends = [x["message"] for x in _json_lines(stdout) if x["type"] == "message_end"]
+            succeeded = succeeded and ends[-1].get("stopReason") == "stop"
         account.answer = _last_text(run.exchanges()[-1:])
         if not account.answer:
             account.earlier_text = _last_text(run.exchanges())

@@ -22,7 +22,7 @@ PLANS = [
     "opencode1:headless:new-file,failing-write,mcp-call:1",
     "opencode2:headless:new-file,failing-write:1",
     "pi:terminal:new-file,approval,queued-prompt:1",
-    "gemini:headless:new-file,failing-write,mcp-call:1",
+    "gemini:headless:new-file,failing-write,mcp-call,api-error:1",
 ]
 IGNORES_SUBAGENTS = """
 from watchd.watch.work import rules as work

@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness.box import until
@@ -12,8 +14,9 @@ from harness.conditions import linux_only
 from providers.test_gemini import RAN, RESPONSE, SHELL, Session
 
 from watchd.errors import Unavailable
-from watchd.providers.gemini import hook
+from watchd.providers.gemini import hook, turn_ends
 from watchd.providers.gemini.provider import Gemini
+from watchd.providers.kit.presence_records import record
 from watchd.providers.parts.permissions import Reach
 from watchd.system import processes
 from watchd.util.times import format_time, parse_time
@@ -189,6 +192,95 @@ def test_a_prompt_is_queued_by_when_it_was_taken(box, engine, text, pause, answe
     gemini.skew = 0
     gemini.append(gemini.user("More"), gemini.model("Two."))
     assert engine.wait(cursor)["events"][0]["excerpt"] == answer
+
+
+def spans_of(session, holder):
+    path = f"{record.folder_of('gemini')}/{session.id}.{holder.pid}.json"
+    return list(turn_ends.spans_in(record.read(path)))
+
+
+@pytest.mark.parametrize("delay", ["hook", "no processor"])
+def test_a_prompt_is_queued_if_it_is_taken_before_the_process_rests(
+    box, engine, monkeypatch, delay
+):
+    monkeypatch.setattr(turn_ends, "_QUIET_LOOKS", 2)
+    gemini, holder = Session(box), Holder(box)
+    gemini.skew = -60
+    holder.tell(gemini.begin())
+    gemini.append(gemini.model("One."))
+    os.utime(gemini.path, (time.time() - 60,) * 2)
+    if delay == "hook":
+        holder.run(command_until(box.home / "go") + "; true", GEMINI_SESSION_ID=gemini.id)
+    else:
+        os.kill(holder.pid, signal.SIGSTOP)
+        until(lambda: processes.is_suspended(holder.pid), "it to stop")
+    with ThreadPoolExecutor() as pool:
+        try:
+            pool.submit(hook.watch_turn_end, holder.event(gemini, "AfterAgent"), holder.pid)
+            until(lambda: spans_of(gemini, holder), "the hook to start")
+            cursor = engine.arm(gemini.id, since="start")
+            assert engine.wait(cursor, 1)["status"] == "waiting"
+            log_prompt(gemini, "More", time.time() - 0.001)
+        finally:
+            (box.home / "go").touch()
+            os.kill(holder.pid, signal.SIGCONT)
+    holder.ask(gemini)  # The record keeps what it has.
+    gemini.skew = 0.01
+    gemini.append(gemini.user("More"), gemini.model("Two."))
+    holder.end()
+
+    assert engine.wait(cursor)["events"][0]["excerpt"] == "Two."
+
+
+def test_work_ends_once_our_hook_has_seen_the_process_rest(box, engine, monkeypatch):
+    monkeypatch.setattr(turn_ends, "_QUIET_LOOKS", 2)
+    monkeypatch.setattr("watchd.providers.gemini.liveness._OWN_HOOK_SECONDS", 600)
+    gemini, holder = Session(box), Holder(box)
+    ours = {"AfterAgent": [{"hooks": [{"command": "ccwatch hook gemini $PPID"}]}]}
+    (box.home / ".gemini/settings.json").write_text(json.dumps({"hooks": ours}))
+    gemini.skew = -60
+    holder.tell(gemini)
+    gemini.begin().append(gemini.model("One."))
+    os.utime(gemini.path, (time.time() - 60,) * 2)
+    cursor = engine.arm(gemini.id, since="start")
+    assert engine.wait(cursor, 1)["status"] == "waiting"
+
+    hook.watch_turn_end(holder.event(gemini, "AfterAgent"), holder.pid)
+    assert engine.wait(cursor)["events"][0]["excerpt"] == "One."
+
+    gemini.skew = 5
+    log_prompt(gemini, "More", time.time() + 4)
+    gemini.append(gemini.user("More"))
+    assert engine.wait(cursor)["events"][0]["excerpt"] == "One."
+
+
+@pytest.mark.parametrize(
+    ("call_id", "has_hooks", "outcome", "kind"),
+    [
+        ("c1", True, "failed", "rate_limit"),
+        ("c1", False, "failed", "rate_limit"),
+        ("another session's", True, "interrupted", None),
+    ],
+)
+def test_a_report_tells_a_failure_after_a_call_from_a_kill(
+    box, engine, monkeypatch, call_id, has_hooks, outcome, kind
+):
+    gemini, holder = Session(box).begin(), Holder(box, "-p", "Go")
+    monkeypatch.setenv("TMPDIR", str(box.home))
+    if has_hooks:
+        holder.tell(gemini)
+        monkeypatch.delenv("TMPDIR")  # The waiter's folder need not be the agent's.
+    gemini.append(gemini.model("", toolCalls=[RAN]), gemini.stamped(type="user", content=RESPONSE))
+    sent = {"role": "user", "parts": [{"functionResponse": {"id": call_id}}]}
+    report = {"error": {"message": '{"error":{"code":429}}'}, "context": [sent]}
+    name = "gemini-client-error-Turn.run-sendMessageStream-2026-01-02T03-04-05-678Z.json"
+    (box.home / name).write_text(json.dumps(report))
+    (box.home / name.replace("678", "679")).write_text('{"error": ')
+    holder.end()
+
+    event = engine.wait(engine.arm(gemini.id, since="start"))["events"][0]
+
+    assert (event["outcome"], event.get("failure", {}).get("kind")) == (outcome, kind)
 
 
 def test_done_waits_for_a_hook_that_refuses_the_reply(box, engine, gemini, holder):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from watchd.model import Job, ToolCall
+from watchd.model import Failure, Job, ToolCall
 from watchd.tail.cues import Cue
 
 
@@ -62,6 +62,10 @@ class Presence(Struct, frozen=True):
     next_turn_seconds: float = 0.0
     #: When the agent took each prompt, in order, where the transcript gets one only later.
     prompts_taken_at: tuple[float, ...] = ()
+    #: From when to when it was still finishing a turn. A prompt that it took then was queued.
+    busy_spans: tuple[tuple[float, float], ...] = ()
+    #: Why the running turn has failed, where the transcript does not record that.
+    failure: Failure | None = None
     #: The jobs that the transcript leaves open, and that other evidence shows to be over.
     ended_jobs: Mapping[str, JobEnd] = {}
     #: The process knows of no job that began before this, so its being idle shows none finished.
@@ -91,6 +95,9 @@ class Presence(Struct, frozen=True):
     @property
     def is_live(self) -> bool:
         return self.activity not in (Activity.UNKNOWN, Activity.UNLISTED, Activity.GONE)
+
+    def was_busy_at(self, at: float) -> bool:
+        return any(start <= at <= end for start, end in self.busy_spans)
 
     def with_recheck(self, seconds: float) -> "Presence":
         """To be looked at again after that long, at the latest."""

@@ -28,6 +28,8 @@ class ProcessStatus(NamedTuple):
     started_at: float
     #: A time by which it had started. Unlike ``started_at``, it stays when the clock is set.
     started_by: float
+    #: It runs, or waits only for a processor or a disk. Only Linux shows that.
+    runnable: bool = False
 
 
 class Kernel(Protocol):

@@ -6,6 +6,7 @@ evidence counts once it has held for the time given, since it can be ahead of th
 | Evidence                                          | Reason           | Holds for        |
 |---------------------------------------------------|------------------|------------------|
 | The last record looks like an end                 | nothing_followed | its own hold     |
+| A report elsewhere says that the turn has failed  | nothing_followed | HOLD_SECONDS     |
 | The process has gone, or a later one holds it     | agent_gone       | HOLD_SECONDS     |
 | The agent says that it is between turns           | agent_idle       | HOLD_SECONDS     |
 | A final reply, and nothing else can show an end   | silence          | SILENCE_SECONDS  |
@@ -29,7 +30,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from watchd.model import Job, JobKind, Pause, State, ToolCall, TurnEnd
+from watchd.model import Job, JobKind, Outcome, Pause, State, ToolCall, TurnEnd
 from watchd.providers.presence import Activity, JobEnd, Presence
 from watchd.providers.turns import Evidence, Turns
 from watchd.util.call_text import call_text
@@ -122,6 +123,8 @@ class SessionState:
         due_in = self.hold
         if turn.proposal:
             evidence, due_in = Evidence.NOTHING_FOLLOWED, self._settled_in(turn.proposal.hold)
+        elif self.presence.failure:
+            evidence = Evidence.NOTHING_FOLLOWED
         elif self.activity is Activity.GONE or self._predates_holder(turn.last_entry_at):
             evidence = Evidence.AGENT_GONE
         elif self.activity in (Activity.IDLE, Activity.BACKGROUND):
@@ -133,6 +136,8 @@ class SessionState:
         else:
             return None
         end = self.turns.inferred_end(evidence)
+        if end and self.presence.failure:
+            end = replace(end, outcome=Outcome.FAILED, failure=self.presence.failure)
         return InferredEnd(end, due_in, evidence) if end else None
 
     @property

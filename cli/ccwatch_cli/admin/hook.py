@@ -82,9 +82,14 @@ def _approve_for_copilot() -> None:
 
 
 def _note_gemini(pid: int) -> None:
-    from watchd.providers.gemini.hook import note
+    from watchd.providers.gemini.hook import note, watch_turn_end
 
-    note(json.load(sys.stdin.buffer), pid)
+    event = json.load(sys.stdin.buffer)
+    if event["hook_event_name"] == "AfterAgent":
+        signal.alarm(0)  # Gemini does not wait for this one, and it has a limit of its own.
+        watch_turn_end(event, pid)
+    else:
+        note(event, pid)
 
 
 def _remind() -> None:

@@ -13,6 +13,7 @@ from ..plans import CLAUDE, CODEX, EVERY, HEADLESS, OTHERS, TERMINAL, Slot, scen
 from ..playing import PAST_ANSWER
 
 END = Slot.END
+GEMINI = ("gemini",)
 SCHEMA = {
     "type": "object",
     "properties": {"answer": {"type": "string"}},
@@ -57,6 +58,17 @@ def refusal(run, script):
 
 @scenario(END, EVERY)
 def output_limit(run, script):
+    if run.plan.setup == "pi":
+        run.agent.model["maxTokens"] = 20  # As many as the scripted model says that it wrote.
+    script.say()
+    script.add("limit")
+
+
+@scenario(END, ("pi",))
+def early_limit(run, script):
+    """pi takes back a reply that is cut below its limit. Only its events then state a result."""
+    if run.headless:
+        run.flags += ["--mode", "json"]
     script.say()
     script.add("limit")
 
@@ -126,6 +138,13 @@ def queued_prompt(run, script):
     script.answer()
 
 
+@scenario(END, GEMINI, TERMINAL, claims="typing")
+def queued_behind_hook(run, script):
+    run.agent.add_hook("AfterAgent", "sleep 4")
+    run.awaited.append(lambda: any(each.name.startswith("more") for each in run.exchanges()))
+    queued_prompt(run, script)
+
+
 @scenario(END, CODEX, TERMINAL, claims="typing")
 def queue_command(run, script):
     more = run.next_prompt()
@@ -154,12 +173,12 @@ def kill(run, script):
     cut_short(run, script, lambda: _signal(run, signal.SIGKILL))
 
 
-@scenario(END, claims="server")
+@scenario(END, CLAUDE + CODEX + GEMINI, claims="server")
 def terminate(run, script):
     cut_short(run, script, lambda: _signal(run, signal.SIGTERM))
 
 
-@scenario(END, mode=HEADLESS)
+@scenario(END, CLAUDE + CODEX + GEMINI, HEADLESS)
 def interrupt(run, script):
     cut_short(run, script, lambda: _signal(run, signal.SIGINT))
 

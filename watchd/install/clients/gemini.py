@@ -41,8 +41,9 @@ class GeminiClient(McpClient):
         command = launcher.hook_command(f"{GEMINI_HOOK} $PPID")
         yield self._hook("SessionStart", command)
         yield self._hook("Notification", command)
-        # A queued prompt is known by how soon it starts, so this hook must not hold it up.
-        yield self._hook("BeforeAgent", f"{{ {command}; }} <&0 >/dev/null 2>&1 &")
+        # A queued prompt is known by how soon it starts, so these hooks must not hold it up.
+        for event in ("BeforeAgent", "AfterAgent"):
+            yield self._hook(event, f"{{ {command}; }} <&0 >/dev/null 2>&1 &")
         if not self.scope.project:
             # With the lowest priority, the user's own rules win. Plan mode keeps its rules too.
             rule = {"mcpName": NAME, "toolName": APPROVED_TOOLS, "decision": "allow", "priority": 0}

@@ -21,6 +21,7 @@ from watchd.model import (
     Usage,
 )
 from watchd.providers.gemini import records
+from watchd.providers.gemini.error_reports import failure_in
 from watchd.providers.kit.branches import Branches
 from watchd.providers.kit.decoding import ObjectDecoder, count_of, dig, text_of
 from watchd.providers.kit.edits import expect_edit, settle_edit
@@ -31,7 +32,6 @@ from watchd.util.wire import Json
 
 _EDITING_TOOLS = ("write_file", "replace")
 _HOLD_SECONDS = 0.5  # A step's calls, or an error's notice, follow within milliseconds.
-_STATUS = re.compile(r'"code\\*": ?([45][0-9]{2})\b')
 _QUESTIONS = ("ask_user", "exit_plan_mode")
 _DENIED = re.compile(r"Tool execution (for .* )?(denied by policy|requires user confirmation)")
 # A command that exits with an error is a call that has succeeded, and only its last lines tell.
@@ -259,9 +259,7 @@ class GeminiDecoder(ObjectDecoder):
         if kind == "info" and text.strip() == "Request cancelled.":
             self.turns.end(Outcome.INTERRUPTED, at)
         elif kind == "error" and (awaits_model or text.startswith("[API Error")):
-            status = _STATUS.search(text)
-            failure = failure_from(text, None, status and int(status[1]), at)
-            self.turns.end(Outcome.FAILED, at, failure)
+            self.turns.end(Outcome.FAILED, at, failure_in(text, at))
 
 
 def _summary_of(arguments: object) -> str:

@@ -8,26 +8,26 @@ import math
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from watchd.model import SLOW_NEXT_TURN_SECONDS, Caller, Job, JobKind
+from watchd.model import SLOW_NEXT_TURN_SECONDS, Caller, Job, JobKind, Outcome
 from watchd.providers.base import Provider
-from watchd.providers.gemini import prompt_log, settings
-from watchd.providers.kit.decoding import dig
+from watchd.providers.gemini import error_reports, hook, prompt_log, settings, turn_ends
 from watchd.providers.kit.file_provider import newest_write
+from watchd.providers.kit.json_fields import objects_at, string_at
 from watchd.providers.kit.presence_records.liveness import RecordLiveness
+from watchd.providers.kit.presence_records.record import PresenceRecord
 from watchd.providers.presence import Activity, Claim, Presence
 from watchd.providers.turns import Turns
 from watchd.settings.approvals import GEMINI_HOOK
 from watchd.system import processes
 
-#: Gemini sets it for hooks, and for no other child.
-_HOOK_VARIABLE = "GEMINI_SESSION_ID"
 _LOOK_SECONDS = 0.2
 _HOOK_SECONDS = 3.0  # On a busy machine, a hook starts and its prompt is written this late.
+_OWN_HOOK_SECONDS = 15.0  # Our hook has this long to say that it watches the end of a turn.
 _AFTER_COMMAND_SECONDS = 2.0  # With the settings for it, a command's end starts a turn this soon.
 _TAKEN_SECONDS = 300.0  # A prompt that has been taken may wait this long for a compaction.
 _DRAWING_SECONDS = 5.0  # On a busy machine, a prompt is on the screen this long after its hook.
@@ -69,6 +69,12 @@ class GeminiLiveness(RecordLiveness):
         if turns:
             files = self.provider.files.get(session_id, ())
             seen = replace(seen, prompts_taken_at=prompt_log.taken_at(files, session_id))
+            if holder:
+                seen = replace(seen, busy_spans=self._busy_spans(holder.record, seen, turns))
+            if turns.running and not seen.pid:
+                folder = holder and string_at(holder.record.extra, hook.TEMPORARY_FOLDER)
+                failure = error_reports.failure_of(turns.running, folder or hook.temporary_folder())
+                seen = replace(seen, failure=failure)
             if _has_taken_queued_prompt(seen, turns):
                 seen = replace(seen, next_turn_seconds=_TAKEN_SECONDS).with_recheck(1.0)
         if not (seen.pid and turns):
@@ -82,7 +88,8 @@ class GeminiLiveness(RecordLiveness):
         seen = replace(seen, activity=Activity.HELD, since=None, reason=None, asks=None)
         if seen.next_turn_seconds:
             return replace(seen, activity=Activity.BUSY)
-        if self._may_be_told_to_go_on(session_id, seen.pid or 0, turns):
+        is_finishing = _ended_at(turns) and seen.was_busy_at(time.time())
+        if self._may_be_told_to_go_on(session_id, seen.pid or 0, turns) or is_finishing:
             return replace(seen, activity=Activity.BUSY).with_recheck(_LOOK_SECONDS)
         return seen
 
@@ -129,30 +136,56 @@ class GeminiLiveness(RecordLiveness):
         """Whether a hook runs, or is about to, that can refuse the last reply."""
         if not (turns.running and turns.running.proposal):
             return False
-        children = processes.children_of(pid)
-        if any(processes.variable_of(each, _HOOK_VARIABLE) == session_id for each in children):
+        if turn_ends.runs_users_hook(pid, session_id):
             self._hook_seen_at[session_id] = time.monotonic()
         seen_at = self._hook_seen_at.get(session_id)
         if seen_at is not None and time.monotonic() < seen_at + _HOOK_SECONDS:
             return True
         is_recent = abs(time.time() - self.provider.written_at(session_id)) < _HOOK_SECONDS
-        return is_recent and self._has_hook_after_reply(session_id)
+        return is_recent and any(GEMINI_HOOK not in x for x in self._hooks_after_reply(session_id))
 
-    def _has_hook_after_reply(self, session_id: str) -> bool:
+    def _busy_spans(
+        self, record: PresenceRecord, seen: Presence, turns: Turns
+    ) -> tuple[turn_ends.Span, ...]:
+        """Those that our hook has recorded, and one for each turn whose hook has yet to start."""
+        spans = tuple(turn_ends.spans_in(record))
+        if not seen.pid or record.headless:
+            return spans
+        # No hook runs after Esc, which also takes the queued prompts back.
+        ends = [(x.started_at, x.at) for x in turns.recent if x.outcome is not Outcome.INTERRUPTED]
+        if turns.running:
+            ends.append((turns.running.started_at, _ended_at(turns)))
+        watched_until = max((start for start, _ in spans), default=record.held_since)
+        unwatched = [at for started_at, at in ends if at and (started_at or 0) >= watched_until]
+        if unwatched and any(GEMINI_HOOK in x for x in self._hooks_after_reply(record.session)):
+            return *spans, *((at, at + _OWN_HOOK_SECONDS) for at in unwatched)
+        return spans
+
+    def _hooks_after_reply(self, session_id: str) -> Iterator[str]:
+        """Their commands."""
         folders = [settings.folder_of(self.provider.root)]
         if directory := self.provider.sidecar_details(session_id).cwd:
             folders.append(os.path.join(directory, ".gemini"))
-        return any(dig(settings.read(each), "hooks", "AfterAgent") for each in folders)
+        for folder in folders:
+            for group in objects_at(settings.read(folder), "hooks", "AfterAgent"):
+                yield from (string_at(each, "command") for each in objects_at(group, "hooks"))
+
+
+def _ended_at(turns: Turns) -> float | None:
+    """When the latest turn ended, or seemed to. None while it goes on."""
+    if turn := turns.running:
+        return turn.last_entry_at if turn.proposal else None
+    return turns.last.at if turns.last else None
 
 
 def _has_taken_queued_prompt(seen: Presence, turns: Turns) -> bool:
     """Whether it took a prompt just after its last turn, and may yet begin a turn with that."""
-    turn = turns.running
-    if not seen.prompts_taken_at or seen.activity is Activity.GONE or (turn and not turn.proposal):
+    if not seen.prompts_taken_at or seen.activity is Activity.GONE:
         return False
-    ended_at = turn.last_entry_at if turn else turns.last and turns.last.at
-    taken_at, now = seen.prompts_taken_at[-1], time.time()
-    if not (ended_at and ended_at < taken_at <= ended_at + SLOW_NEXT_TURN_SECONDS):
+    ended_at, taken_at, now = _ended_at(turns), seen.prompts_taken_at[-1], time.time()
+    if not (ended_at and ended_at < taken_at):
+        return False
+    if taken_at > ended_at + SLOW_NEXT_TURN_SECONDS and not seen.was_busy_at(taken_at):
         return False
     # A prompt that a hook refuses, or that Esc cancels, begins none. The terminal is then still.
     last_sign = max(taken_at, _drawn_at(seen.pid) or now)

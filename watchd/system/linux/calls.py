@@ -55,6 +55,7 @@ def status(pid: int) -> ProcessStatus | None:
         parent=int(fields[_PARENT]),
         started_at=min(started_at, noticed_at),
         started_by=noticed_at,
+        runnable=fields[_STATE] in (b"R", b"D"),
     )
 
 

@@ -89,7 +89,7 @@ class DoneEvents:
         jobs = (*others, *waits.wakes_at(start.at or 0))
         start = rules.with_evidence(start, jobs, state.job_ends)
         start = rules.within_run(start, state.presence.headless_span)
-        start = rules.as_taken(start, state.presence.prompts_taken_at)
+        start = rules.as_taken(start, state.presence)
         if target.message:
             work, start = rules.for_a_message(work, start)
         verdict, following = rules.judge_start(work, start, self._watch)

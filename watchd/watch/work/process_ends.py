@@ -105,8 +105,9 @@ class ProcessEnds:
         # A turn that began later is that of another process, which has resumed the session.
         has_ended = ended_at is not None and not (started and (started.at or 0) > ended_at)
         if has_ended or (self._holder_has_ended and (is_gone or target.unwritten)):
-            gone = presence if is_gone else Presence(Activity.GONE, cues=presence.cues)
-            return replace_fields(state, presence=gone, is_final=True)
+            if not is_gone:
+                presence = Presence(Activity.GONE, failure=presence.failure, cues=presence.cues)
+            return replace_fields(state, presence=presence, is_final=True)
         is_leaving = is_gone and self._holder and self._holder.pid == self._one_shot
         if is_leaving and state.steady_for < _LEAVING_SECONDS:
             left = _LEAVING_SECONDS - state.steady_for

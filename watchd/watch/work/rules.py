@@ -6,14 +6,14 @@ shows how long it lasted, and the pause at the end of the transcript, where the 
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from watchd.model import Job, Pause, TurnStart
-from watchd.providers.presence import JobEnd
+from watchd.providers.presence import JobEnd, Presence
 from watchd.watch.cursor import Watch, Work
 
 BACKGROUND_SECONDS = 30.0
@@ -123,10 +123,13 @@ def within_run(start: TurnStart, span: tuple[float, float] | None) -> TurnStart:
     return start
 
 
-def as_taken(start: TurnStart, taken_at: Sequence[float]) -> TurnStart:
+def as_taken(start: TurnStart, presence: Presence) -> TurnStart:
     """A turn counts as queued by when the agent took its prompt, however late that was written."""
-    pause, earlier = start.before, bisect_right(taken_at, start.at or 0.0)
-    if earlier and pause.since and 0 < taken_at[earlier - 1] - pause.since <= _queued_within(pause):
+    pause, earlier = start.before, bisect_right(presence.prompts_taken_at, start.at or 0.0)
+    taken_at = presence.prompts_taken_at[earlier - 1] if earlier else 0.0
+    if not (pause.since and pause.since < taken_at):
+        return start
+    if taken_at - pause.since <= _queued_within(pause) or presence.was_busy_at(taken_at):
         return replace(start, before=replace(pause, queued=True))
     return start
 

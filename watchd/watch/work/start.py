@@ -32,7 +32,7 @@ def work_at_arming(session: SessionRef, state: SessionState, watch: Watch) -> Wo
     none_open = Work(state.now)
     if pause and (pause.left or not (pause.jobs or pause.queued)):
         return none_open
-    start = start and as_taken(start, state.presence.prompts_taken_at)
+    start = start and as_taken(start, state.presence)
     if start and start.before.end and _begins_work(start, watch):
         work = open_work(none_open, start.at)
     elif found := latest_work(session, state, watch):
@@ -75,7 +75,7 @@ def latest_work(session: SessionRef, state: SessionState, watch: Watch) -> WorkS
             del turn_starts[0]  # A reader that began at this turn does not know its position.
         reader.seek(turn_starts[0].position)
         starts = [with_evidence(x, (), state.job_ends) for x in read_entries(reader, TurnStart)]
-        starts = [as_taken(each, state.presence.prompts_taken_at) for each in starts]
+        starts = [as_taken(each, state.presence) for each in starts]
         has_latest = latest is None or any(each.at == latest.at for each in starts)
         turn_starts, starts = _up_to(latest, turn_starts), _up_to(latest, starts)
         has_beginning = first_at < not_before or any(_begins_work(x, watch) for x in starts)
