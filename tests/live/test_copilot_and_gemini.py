@@ -73,7 +73,7 @@ def test_copilots_stop_hook_a_message_beside_a_shell_and_self_after_new(world, b
 def test_geminis_after_agent_hook_an_approved_command_and_self_after_clear(world, box, agent):
     settings = json.loads((path := world.home / ".gemini/settings.json").read_text())
     hook = {"type": "command", "command": refusing_hook(world, "deny", "Go on. [[say All.]]")}
-    settings["hooks"]["AfterAgent"] = [{"hooks": [hook]}]
+    settings["hooks"]["AfterAgent"].append({"hooks": [hook]})
     path.write_text(json.dumps(settings))
     terminal = agent.interactive()
     (first,) = until(lambda: states(box), "the session")
