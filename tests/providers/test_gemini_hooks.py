@@ -283,6 +283,19 @@ def test_a_report_tells_a_failure_after_a_call_from_a_kill(
     assert (event["outcome"], event.get("failure", {}).get("kind")) == (outcome, kind)
 
 
+@pytest.mark.parametrize(
+    ("content", "outcome"),
+    [([], "completed"), ([{"text": "Binary content received.", "thought": True}], "interrupted")],
+)
+def test_a_run_may_end_on_an_empty_reply_after_a_call(box, engine, gemini, content, outcome):
+    (holder := Holder(box, "-p", "Go")).tell(gemini)
+    gemini.append(gemini.model("", toolCalls=[RAN]), gemini.stamped(type="user", content=RESPONSE))
+    gemini.append(gemini.stamped(type="gemini", content=content))
+    holder.end()
+
+    assert engine.wait(engine.arm(gemini.id, since="start"))["events"][0]["outcome"] == outcome
+
+
 def test_done_waits_for_a_hook_that_refuses_the_reply(box, engine, gemini, holder):
     cursor = engine.arm(gemini.id)
     holder.run(command_until(box.home / "go") + "; true", GEMINI_SESSION_ID=gemini.id)

@@ -117,7 +117,7 @@ class GeminiDecoder(ObjectDecoder):
         match kind := string_at(message, "type"):
             case "user" if is_new:
                 self._decode_input(message, key, at)
-            case "gemini" if message.get("model"):
+            case "gemini" if message.get("model") or (is_new and self._is_empty_reply(message)):
                 self._decode_reply(message, key, at, is_new=is_new)
             case "gemini" if is_new and self.starts_turn(self._previous):
                 self._disown_prompt()
@@ -127,6 +127,12 @@ class GeminiDecoder(ObjectDecoder):
                 self._warning = text_of(message.get("content")).strip()
             case _ if kind not in ("user", "gemini", "info", "error", "warning"):
                 self._note_unknown(kind)
+
+    def _is_empty_reply(self, message: Json) -> bool:
+        """Gemini accepts one only after a call, and writes it with no model, like a placeholder."""
+        turn, parts = self.turns.current, objects_at(message, "content")
+        has_text = string_at(message, "content") or any(string_at(x, "text").strip() for x in parts)
+        return bool(turn and turn.worked and self._unanswered and not has_text)
 
     def _is_first(self, kind: str, key: str) -> bool:
         is_first = (kind, key) not in self._seen
