@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from ccwatch_cli.output import plain, say, say_warnings
 from watchd.api.request import Caveats
+from watchd.util.display.headlines import joined_title
 from watchd.util.durations import format_duration
 
 if TYPE_CHECKING:  # Waits load this module, and start without that one.
-    from watchd.api.history import DocumentInfo, MessageHeading, SessionInfo
+    from watchd.api.history import DocumentInfo, MessageHeading, SessionInfo, Titled
 
 
 def styled(text: str, **style: Any) -> str:
@@ -53,13 +54,9 @@ def heading_of(document: "DocumentInfo | SessionInfo") -> str:
     return heading(name, document["provider"], project, document["updated_at"])
 
 
-def title_of(document: "DocumentInfo | SessionInfo") -> str | None:
+def title_of(session: "Titled") -> str | None:
     """As in `ps`, a name comes with its task."""
-    return joined_title(document["title"], document.get("task"))
-
-
-def joined_title(name: str | None, task: str | None) -> str | None:
-    return " · ".join(dict.fromkeys(filter(None, (name, task)))) or None
+    return joined_title(session["title"], session.get("task"))
 
 
 def speaker(message: "MessageHeading") -> str:

@@ -10,6 +10,9 @@ from providers.recorded import RECORDINGS, sessions_in
 
 from harness.actors import ClaudeActor, CodexActor, uuid7
 from harness.app_server import AppServer
+from watchd.settings.paths import Home
+from watchd.store.workers import Worker, WorkerStore
+from watchd.system import kernel
 from watchd.util.times import format_time, parse_time
 
 _TIME = re.compile(rb'(?<="timestamp":")[^"]+')
@@ -111,6 +114,22 @@ def wait_for_each_other(box, *playbacks):
     """Has two whose tools are running wait for each other, and gives the two commands."""
     cursors = [box.arm(each.id, "--until", "turn_end") for each in reversed(playbacks)]
     return [box.start("wait", x, env=each.env) for x, each in zip(cursors, playbacks, strict=True)]
+
+
+def name_as_worker(box, actor, name, pid=None):
+    """Stores what `run --name` does. With a ``pid``, its session has yet to be found."""
+    (folder := Home(box.home / ".ccwatch").workers).mkdir(mode=0o700, parents=True, exist_ok=True)
+    worker = Worker(
+        stem=bytes(folder / name),
+        name=name,
+        pid=pid or 0,
+        started_at=time.time(),
+        namespace=kernel.pid_namespace() if pid else -1,
+        directory=actor.cwd.encode(),
+        provider=None if pid else actor.provider,
+        session_id=None if pid else actor.id,
+    )
+    WorkerStore(str(folder)).put(worker)
 
 
 def failed_run(box, agent, **options):

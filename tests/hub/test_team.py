@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 from harness import until
-from harness.replay import failed_run, replay, teammate, wait_for_each_other
+from harness.replay import failed_run, name_as_worker, replay, teammate, wait_for_each_other
 from hub.test_pruning import holds
 from providers.recorded import RECORDINGS
 from watch.scenes import age
@@ -47,6 +47,8 @@ def test_rows_are_those_of_the_sessions_own_machine_while_they_live_and_after(ma
         x in shown for x in ("api · Demo session", "db · Fix the schema.", "│ No such model")
     )
     assert "api · Demo session" in machine.run("list", "--hub").stdout
+    for title, each in zip(("api · Demo session", "db · Fix the sch…"), team, strict=True):
+        assert machine.call("show", hub=True, session=title)["session"]["session_id"] == each.id
 
     for each in team:
         each.to("tool running").kill()
@@ -66,6 +68,18 @@ def test_rows_are_those_of_the_sessions_own_machine_while_they_live_and_after(ma
 
     team[0].actor.launch()
     until_alike(machine, "ended", 7)
+
+
+def test_a_workers_name_is_in_its_title_and_in_links_to_it(machine):
+    worker = replay(machine, "claude/subagent-headless")
+    name_as_worker(machine, worker, "fixer")
+    until_alike(machine, "ended", 1)
+    own, far = (machine.call("show", hub=x, session=worker.id)["session"] for x in (False, True))
+    assert far["subagents"] == own["subagents"]
+    link = {"session_id": worker.id, "title": "fixer", "task": own["task"]}
+    assert link.items() <= far.items()
+    child = machine.call("show", hub=True, session=far["subagents"][0]["session_id"])["session"]
+    assert child["parent"] == link
 
 
 def test_one_that_is_killed_after_a_long_silence_has_ended_lately(machine):

@@ -39,7 +39,7 @@ def test_rewound_turns_are_marked(box):
 
 def test_a_fork_names_its_origin(box):
     (origin, _), (_, fork) = shown(box, "codex/fork").items()
-    assert f"\nForked from {origin}\n" in fork
+    assert f"\nForked from {origin}  Which port do we use?" in fork
 
 
 def test_a_parent_names_its_subagent_at_the_top_and_at_the_call(box):

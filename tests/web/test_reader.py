@@ -151,7 +151,7 @@ def test_a_parent_and_its_subagent_lead_to_each_other(read, page, agent):
     page.get_by_role("link", name="Open the subagent").click()
     expect(speakers(page)).to_have_text(["Instructions from its parent", *[agent.title()] * 2])
     assert page.url.endswith(listed)
-    page.get_by_role("link", name="the session that started it").click()
+    page.locator("#parent a").click()
     expect(page.get_by_text("All counted.", exact=True)).to_be_visible()
 
 

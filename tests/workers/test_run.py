@@ -40,7 +40,7 @@ def test_a_name_is_that_of_the_session_and_of_the_watch(box):
     assert (row["name"], row["pid"], row["session_id"]) == (
         ("fixer", first["pid"], first["session_id"])
     )
-    assert "  fixer · " in box.run("ps").stdout
+    assert all("  fixer · after:" in box.run(each).stdout for each in ("ps", "list"))
     assert "ccwatch stop fixer" in box.error("run", "--name", "fixer", "--", "claude")["message"]
     by_session = box.arm("fixer")
     gate.touch()

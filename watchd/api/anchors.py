@@ -85,6 +85,7 @@ class RecoverResult(OwnWatches, PastMessages, Caveats):
     provider: str
     project: str | None
     title: str | None
+    task: NotRequired[str]
     anchors: list[AnchorPhrase]
 
 

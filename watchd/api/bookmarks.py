@@ -20,6 +20,8 @@ class BookmarkInfo(TypedDict):
     session_id: str
     provider: str
     title: str | None
+    #: Only if the title is a name: what the title would be otherwise.
+    task: NotRequired[str]
     summary: str
     tags: list[str]
     cwd: str | None

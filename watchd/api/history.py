@@ -47,22 +47,27 @@ class SessionFilter(Request[R]):
         return any(each is not None for each in given)
 
 
-class SubagentLink(TypedDict):
-    """A subagent of the session that is shown."""
+class Titled(TypedDict):
+    """What a session is called. The shell and both UIs show it as `title · task`."""
+
+    #: The name that `run` or its user gave it, else its agent's title, else its first prompt.
+    title: str | None
+    #: Only if the title is a name: what the title would be otherwise.
+    task: NotRequired[str]
+
+
+class SessionLink(Titled):
+    """A session that the one that is shown leads to."""
 
     session_id: str
-    title: str | None
 
 
-class DocumentFields(TypedDict, total=False):
+class DocumentFields(Titled, total=False):
     """What may be known of a session or a memory file, apart from its id."""
 
     provider: Required[str]
     project: Required[str | None]
-    title: Required[str | None]
     updated_at: Required[str | None]
-    #: Only if the title is a name that its user gave it: what the title would be otherwise.
-    task: str
     is_self: bool
     #: Only of a memory file.
     path: str
@@ -83,7 +88,10 @@ class DocumentFields(TypedDict, total=False):
     #: Only from ``show``: the id of the session that this one was forked from.
     forked_from: str
     #: Only from ``show``: its subagents, the oldest first. A bounded result has the last 20.
-    subagents: list[SubagentLink]
+    subagents: list[SessionLink]
+    #: Only from ``show``: the sessions of ``parent_id`` and ``forked_from``, if they are known.
+    parent: SessionLink
+    origin: SessionLink
     #: Only from the hub.
     host: str
     project_key: str | None

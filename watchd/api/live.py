@@ -39,7 +39,7 @@ class LiveSession(LiveSummary, total=False):
     pid: int
     #: What `run` or its user has called it.
     name: str
-    #: As in `list`: the name that its user gave it, or else its task.
+    #: As in `list`: its name, or else its task.
     title: str | None
     #: The title that its agent made up, or else its first prompt.
     task: str

@@ -15,10 +15,12 @@ from watchd.providers.kit.portable import PortableTranscript
 from watchd.providers.peer_message import unframed
 from watchd.providers.reading import entries_in
 from watchd.store.bookmarks import Bookmark, Outline
+from watchd.store.workers import WorkerStore
 from watchd.tail.records import scrub
+from watchd.util.display.titles import title_line
 from watchd.util.projects import project_of
 
-_TITLE_CHARACTERS, _PROMPT_CHARACTERS, _COMPACTION_CHARACTERS = 100, 400, 1200
+_PROMPT_CHARACTERS, _COMPACTION_CHARACTERS = 400, 1200
 _FILES_KEPT = 1000
 _LONGEST_PATH = 4096
 
@@ -49,16 +51,20 @@ def outline_of(
     details = with_sidecar(reader.details, beside)
     cwd = details.cwd or (earlier.cwd if earlier else None)
     paths = (os.path.normpath(os.path.join(cwd or "", x)) for x in touched if x)
-    title = details.name or details.title or (earlier and earlier.given_title) or ""
+    title = title_line(details.name or details.title or "", masks=True)
+    task = title_line(details.title or first_prompt, masks=True) if details.name else None
+    if earlier and not title:
+        title, task = earlier.given_title, earlier.task
     parts = (
-        _cut(title, _TITLE_CHARACTERS),
+        title,
         _cut(without_boilerplate(compaction), _COMPACTION_CHARACTERS),
         _cut(first_prompt, _PROMPT_CHARACTERS),
     )
     return Outline(
-        title=_cut(title or first_prompt, _TITLE_CHARACTERS) or None,
+        title=title or title_line(first_prompt, masks=True),
         summary="\n\n".join(dict.fromkeys(filter(None, parts))),
-        given_title=parts[0] or None,
+        given_title=title,
+        task=task,
         cwd=cwd,
         project=cwd and scrub(project_of(cwd)),
         branch=details.branch and details.branch[:_PROMPT_CHARACTERS],
@@ -77,6 +83,14 @@ def with_plain_summary(bookmark: Bookmark) -> Bookmark:
     parts = map(without_boilerplate, bookmark.outline.summary.split("\n\n"))
     summary = "\n\n".join(" ".join(part.split()) for part in parts if part.strip("…"))
     return replace(bookmark, outline=replace(bookmark.outline, summary=summary))
+
+
+def with_worker_name(bookmark: Bookmark, workers: WorkerStore) -> Bookmark:
+    """It is shown and never stored, since the name can pass to another worker."""
+    if not (name := workers.name_of(bookmark.session_id)):
+        return bookmark
+    about = bookmark.outline
+    return replace(bookmark, outline=replace(about, title=name, task=about.task or about.title))
 
 
 def _cut(text: str, most: int) -> str:

@@ -83,8 +83,8 @@ def hide(value: Any, messages: Sequence[StoredMessage], *, applies: bool = True)
     if value.get("reason") in _CONSENTED:
         return value
     about = value["session"] if isinstance(value.get("session"), dict) else value
-    # A link to a subagent has only an id and a title, which is in its parent's words.
-    if "session_id" in about and about.keys() != {"session_id", "title"}:
+    # A link goes by the session that has it: a subagent's title is in its parent's words.
+    if "session_id" in about and about.keys() - {"task"} != {"session_id", "title"}:
         applies = any(_may_quote(about, message) for message in messages)
     # A third session's tool may have read the sender's transcript, and its output is no answer.
     applies = applies or value.get("role") == "tool"

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+import anyio
+
 from watchd.api import history
 from watchd.api.admin.maintenance import (
     Prune,
@@ -24,6 +26,7 @@ from watchd.service.context import Context
 from watchd.service.filters import IndexViewer, describe_projects, filters_of
 from watchd.service.live import Overview
 from watchd.store.anchors import AnchorStore
+from watchd.watch.locate import workers
 
 
 class History:
@@ -62,6 +65,7 @@ class History:
     async def list(self, context: Context, request: history.ListSessions) -> history.ListResult:
         filters = await filters_of(context, request)
         bookmarks = await self._library.all() if request.unsaved else []
+        await anyio.to_thread.run_sync(workers.note_sessions, context.scope, context.as_of)
         saved = {(each.provider, each.session_id) for each in bookmarks}
         viewer = IndexViewer(context, {} if request.brief else await self._overview.waits(context))
         return await self._index.sessions(viewer, request, filters, saved)

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from watchd.store.database import StoreDatabase
+from watchd.util.display.headlines import joined_title
 from watchd.util.text import fold_case
 
 _PURGED_SECONDS = 86400  # A purged row stays so long, to answer a repeat of its deletion.
@@ -20,6 +21,8 @@ class Outline(Struct, frozen=True, omit_defaults=True):
     summary: str = ""
     #: The title, unless it is only the start of the first prompt.
     given_title: str | None = None
+    #: Only if the title is a name: what the title would be otherwise.
+    task: str | None = None
     cwd: str | None = None
     project: str | None = None
     branch: str | None = None
@@ -59,7 +62,8 @@ class Bookmark(Struct, frozen=True):
         if tag is not None and fold_case(tag.strip()) not in map(fold_case, self.tags):
             return False
         about = self.outline
-        parts = self.session_id, about.title, self.summary or about.summary, about.cwd, about.branch
+        title = joined_title(about.title, about.task)
+        parts = self.session_id, title, self.summary or about.summary, about.cwd, about.branch
         text = fold_case("\n".join(filter(None, (*parts, *self.tags))))
         return all(word in text for word in fold_case(query or "").split())
 

@@ -328,7 +328,7 @@ class Resolver:
     def _not_found(self, name: str) -> WatchError:
         if self._scope.registry.config_error:
             return self._scope.registry.config_error
-        if "@" in name:
+        if "@" in name and " " not in name:
             return InvalidArgument(
                 f"{quoted(name)} is no session here. Only waits, `show` and commands with --hub "
                 "take ID@HOST, with both its parts, on a machine that has run `ccwatch hub join`."

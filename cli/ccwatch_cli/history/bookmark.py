@@ -196,7 +196,9 @@ def _heading(found: api.BookmarkInfo) -> str:
 
 
 def _about(found: api.BookmarkInfo) -> list[str]:
-    title, summary = found["title"] or "", found["summary"]
+    title, summary = display.title_of(found) or "", found["summary"]
+    if "task" in found:  # The summary begins with the name alone.
+        summary = summary.removeprefix(f"{found['title']}\n\n")
     lines = [
         "" if summary.startswith(title.removesuffix("…")) else plain(title),
         display.paragraph(summary),
@@ -217,7 +219,7 @@ def _table(bookmarks: list[api.BookmarkInfo]) -> str:
             ",".join(each["tags"]),
             ("(gone) " if each["transcript_gone"] else "")
             + ("(behind) " if "behind" in each else "")
-            + (each["title"] or ""),
+            + (display.title_of(each) or ""),
         )
         for each in bookmarks
     ]

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ccwatch_cli import options
-from ccwatch_cli.display import counted, heading_of, say_caveats, when
+from ccwatch_cli.display import counted, heading_of, say_caveats, title_of, when
 from ccwatch_cli.output import exit_if_json, plain, say, say_warnings, table
 from ccwatch_cli.progress import progress_bar
 from ccwatch_cli.wiring import call
@@ -96,7 +96,7 @@ def prune(yes: bool, as_json: bool, **fields: Any) -> None:
     result = _call_with_bar(request := Prune(remove=yes, **fields))
     exit_if_json(result, as_json)
     for session in result["sessions"]:
-        title = plain(session["title"] or "")
+        title = plain(title_of(session) or "")
         say(f"{heading_of(session)}  {_entries(session['entry_count'])}  {title}")
     may_ask = not yes and result["sessions"] and sys.stdin.isatty()
     if may_ask and click.confirm(f"Remove {_amount(result)} for good?"):

@@ -13,13 +13,16 @@ from ccwatch_cli import display, options
 from ccwatch_cli.history.pages import Pages
 from ccwatch_cli.output import clipped, exit_if_json, plain, say, table, write
 from ccwatch_cli.views.failures import shown_text
+from ccwatch_cli.views.related import related_to
 from ccwatch_cli.wiring import call, client
 from ccwatch_cli.wrapping import wrapped
 from watchd.api.history import ListSessions, MessageInfo, SessionInfo, Show
 from watchd.util.display.by_project import by_project
+from watchd.util.display.headlines import SUBAGENT_MARK
 from watchd.util.wire import render
 
 _HEADER = ("SESSION", "AGENT", "STATE", "UPDATED", "PROJECT", "TITLE")
+_RELATIONS = {"parent": "A subagent of", "forked from": "Forked from", "subagent": "Subagent"}
 _COLOURS = {"user": "green", "assistant": "blue", "tool": "magenta", "system": "yellow"}
 
 
@@ -70,7 +73,7 @@ def show(as_json: bool, **fields: Any) -> None:
 
 
 def _cells(session: SessionInfo) -> tuple[object, ...]:
-    title = ("↳ " if "parent_id" in session else "") + (display.title_of(session) or "")
+    title = (SUBAGENT_MARK if "parent_id" in session else "") + (display.title_of(session) or "")
     state = f"{session['state']} (you)" if session["is_self"] else session["state"]
     return (
         display.with_host(session["short_id"], session.get("host")),
@@ -89,13 +92,10 @@ def _head(session: SessionInfo) -> str:
         else "so this is the prose that the index has kept"
     )
     gone = "transcript_gone" in session and f"Its transcript is gone, {rest}."
-    parent = "parent_id" in session and f"A subagent of {session['parent_id']}"
-    origin = "forked_from" in session and f"Forked from {session['forked_from']}"
-    subagents = (
-        f"Subagent {each['session_id']}  {each['title'] or ''}".rstrip()
-        for each in session.get("subagents", ())
+    links = (
+        f"{_RELATIONS[x.relation]} {x.session_id}  {x.title or ''}" for x in related_to(session)
     )
-    lines = filter(None, (display.title_of(session), parent, origin, gone, *subagents))
+    lines = filter(None, (display.title_of(session), gone, *map(str.rstrip, links)))
     return "\n".join([display.heading_of(session), *map(plain, lines)])
 
 

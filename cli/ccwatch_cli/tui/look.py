@@ -15,6 +15,7 @@ from ccwatch_cli.output import plain
 from ccwatch_cli.tui.row import ListRow
 from watchd.agents import AGENTS
 from watchd.api.history import MatchInfo
+from watchd.util.display.headlines import SUBAGENT_MARK
 
 
 class Palette(NamedTuple):
@@ -131,7 +132,7 @@ def tag_of(provider: str, palette: Palette) -> Text:
 
 
 def title_of(row: ListRow) -> str:
-    return ("↳ " if row.parent_id else "") + plain(row.title or "Untitled")
+    return (SUBAGENT_MARK if row.parent_id else "") + plain(row.title or "Untitled")
 
 
 def shortened(path: str | None) -> str:

@@ -42,7 +42,7 @@ class ListRow:
         return cls(
             found["session_id"] or "",
             found["provider"],
-            found["title"],
+            title_of(found),
             found["project"],
             found.get("cwd"),
             found["updated_at"],
@@ -54,7 +54,6 @@ class ListRow:
     def of_session(cls, found: DocumentInfo | SessionInfo) -> Self:
         return replace(
             cls.of_bookmark(found),
-            title=title_of(found),
             parent_id=found.get("parent_id"),
             model=found.get("model"),
             message_count=found.get("message_count"),

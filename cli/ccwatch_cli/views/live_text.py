@@ -2,9 +2,10 @@
 
 import os
 
-from ccwatch_cli.display import joined_title, when
+from ccwatch_cli.display import when
 from ccwatch_cli.views.failures import cause_in
 from watchd.api.live import LiveSession, LiveSummary, SessionLabel, TurnSpan
+from watchd.util.display.headlines import joined_title
 
 
 def headline_of(session: LiveSession | SessionLabel) -> str | None:

@@ -11,6 +11,9 @@ SESSIONS = """sessions JOIN histories ON histories.session = sessions.id
 #: What `ps` calls a session. Only one with a name has a task apart from its title.
 NAME = "coalesce(status#>>'{glance,name}', given_name)"
 TASK = "CASE WHEN given_name IS NULL THEN title ELSE details->>'task' END"
+#: The fields of ``Titled``. A title in the table is the name in the transcript, if there is one.
+TITLED = f"""jsonb_build_object('title', coalesce(status#>>'{{glance,name}}', title),
+    'task', CASE WHEN {NAME} IS NOT NULL THEN {TASK} END)"""
 
 _OF_PROJECT = """(
     project_key = ANY (%(keys)s::text[])

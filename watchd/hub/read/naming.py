@@ -6,12 +6,14 @@ from watchd import next_steps
 from watchd.errors import Ambiguous, NotFound, quoted
 from watchd.hub.db.pool import Pool
 from watchd.hub.payloads import RemoteSession
-from watchd.hub.read.filters import SESSIONS, HubFilters
+from watchd.hub.read.filters import NAME, SESSIONS, TASK, HubFilters
 from watchd.tail.records import scrub
+from watchd.util.display.headlines import CUT, SEPARATOR
 from watchd.util.display.short_ids import MIN_PREFIX
 from watchd.util.projects import KnownProject
 
 _LISTED = 20
+_TITLE = f"concat_ws('{SEPARATOR}', {NAME}, nullif({TASK}, {NAME}))"
 _SESSIONS = f"""
     SELECT place, found.*
     FROM unnest(%s::text[], %s::text[]) WITH ORDINALITY AS given (id, host, place)
@@ -23,6 +25,11 @@ _SESSIONS = f"""
             UNION ALL
             SELECT name, host, id, true FROM sessions JOIN histories ON session = id
             WHERE given_name = given.id
+            UNION ALL
+            SELECT sessions.name, sessions.host, sessions.id, true FROM {SESSIONS}
+            WHERE strpos(given.id, ' ') > 0 AND ({_TITLE} = given.id
+                OR right(given.id, 1) = '{CUT}' AND length(given.id) > {MIN_PREFIX}
+                    AND {_TITLE} ^@ left(given.id, -1))
         ) AS fitting WHERE given.host IN ('', host) ORDER BY distance LIMIT {_LISTED}) AS found"""
 _HOSTS = """SELECT name FROM hosts
             WHERE machine IS NOT NULL OR EXISTS (SELECT FROM sessions WHERE host = hosts.name)"""

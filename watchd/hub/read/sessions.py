@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 import msgspec
 
 from watchd.api.admin.hub import MachineInfo
-from watchd.api.history import SessionInfo, Show, ShowResult, SubagentLink
+from watchd.api.history import SessionInfo, SessionLink, Show, ShowResult
 from watchd.api.live import LiveSession
 from watchd.api.request import Caveats
 from watchd.errors import NotFound
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.payloads import IS_HEARD, RemoteSession, SentNotes
-from watchd.hub.read.filters import NAME, SESSIONS, TASK, HubFilters
+from watchd.hub.read.filters import NAME, SESSIONS, TASK, TITLED, HubFilters
 from watchd.index.query.reading import transcript
 from watchd.index.query.reading.layout import Layout
 from watchd.index.query.results import Snippets
@@ -35,9 +35,9 @@ Session = TypeVar("Session", SessionInfo, LiveSession)
 
 _MOST_THAT_FIT = 400
 _NO_TOOLS = "Tool calls and their results stay on the session's own machine."
-_DESCRIPTION = f"""details - 'notes' || jsonb_build_object(
+_DESCRIPTION = f"""details - 'notes' || {TITLED} || jsonb_build_object(
     'session_id', sessions.name, 'host', host, 'provider', provider, 'project', project,
-    'project_key', project_key, 'title', title, 'updated_at', updated_at, 'started_at', started_at,
+    'project_key', project_key, 'updated_at', updated_at, 'started_at', started_at,
     'cwd', cwd, 'parent_id', parent_id, 'message_count', message_count,
     'state', coalesce(CASE WHEN {IS_HEARD} THEN status->>'state' END, '{State.UNKNOWN}'))"""
 _NAMES = f"jsonb_build_object('name', {NAME}, 'task', {TASK})"
@@ -135,7 +135,12 @@ async def messages(pool: Pool, number: int, wanted: Show) -> ShowResult:
     notes = await _notes_of(pool, number) if orders else Notes()
     if notes.forked_from:
         session["forked_from"] = notes.forked_from
-    if links := await _subagents_of(pool, session):
+        for origin in await _links(pool, session, "sessions.name = %s", notes.forked_from):
+            session["origin"] = origin
+    if "parent_id" in session:
+        for parent in await _links(pool, session, "sessions.name = %s", session["parent_id"]):
+            session["parent"] = parent
+    if links := await _links(pool, session, "parent_id = %s", session["session_id"]):
         session["subagents"] = links[-transcript.BOUNDED_SUBAGENTS :] if wanted.bounded else links
     layout = Layout(orders, notes)
     chosen = transcript.select_keys(layout, wanted.around, wanted)
@@ -162,11 +167,12 @@ async def _notes_of(pool: Pool, number: int) -> Notes:
     return Notes()
 
 
-async def _subagents_of(pool: Pool, session: SessionInfo) -> list[SubagentLink]:
-    sql = f"""SELECT sessions.name, title FROM {SESSIONS}
-              WHERE host = %s AND parent_id = %s AND message_count > 0 ORDER BY started_at"""
-    found = await pool.rows(sql, [session["host"], session["session_id"]])
-    return [{"session_id": name, "title": title} for name, title in found]
+async def _links(pool: Pool, session: SessionInfo, where: str, value: str) -> list[SessionLink]:
+    """To the sessions of the same machine that meet the condition."""
+    sql = f"""SELECT sessions.name, jsonb_strip_nulls({TITLED}) FROM {SESSIONS}
+              WHERE host = %s AND {where} AND message_count > 0 ORDER BY started_at"""
+    found = await pool.rows(sql, [session["host"], value])
+    return [msgspec.convert({"session_id": x, "title": None, **y}, SessionLink) for x, y in found]
 
 
 async def unwritten_page(pool: Pool, wanted: Show) -> ShowResult | None:

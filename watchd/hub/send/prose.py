@@ -23,7 +23,7 @@ from watchd.hub.send.reclaiming import reclaim
 from watchd.hub.send.upkeep import GiveWay
 from watchd.index.budget import Budget
 from watchd.index.query.reading.transcript import deleted_turns
-from watchd.index.query.results import task_of, title_of
+from watchd.index.query.results import titled_as
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.notes import Notes
@@ -161,7 +161,9 @@ class ProseSender:
             if (document := snapshot.documents([number]).get(number)) is None:
                 return
             rows = db.prose(f"{BETWEEN} ORDER BY key", *document.keys())
-            title, details = title_of(snapshot, document), _details_of(snapshot, document)
+            # A worker's name can pass to another, so it is sent with the session's status.
+            called = titled_as(document.given_name, snapshot, document, masks=True)
+            details = _details_of(snapshot, document, called.get("task"))
         origin = Details(cwd=document.cwd, parent_id=document.parent_id)
         key = redaction.session_key(self._membership, document.name, document.provider, origin)
         if key is None:
@@ -185,7 +187,7 @@ class ProseSender:
                 through,
                 based_on := digest.after(some),
                 [*heading, *map(_message, some)],
-                redaction.redact_optional(title),
+                redaction.redact_optional(called["title"]),
                 redaction.redact_optional(document.given_name),
                 document.started_at or document.written_at,
                 document.updated_at or document.written_at,
@@ -227,12 +229,12 @@ def _message(row: Row) -> dict[str, Any]:
     return fields | {"words": words, "overflow": overflow, "text": text}
 
 
-def _details_of(snapshot: IndexSnapshot, document: Document) -> dict[str, Any]:
+def _details_of(snapshot: IndexSnapshot, document: Document, task: str | None) -> dict[str, Any]:
     notes = Notes.unpack(document.notes)
     if session := snapshot.session_of(document):
         notes.rewound += deleted_turns(snapshot, document, session.provider)
     details = {
-        "task": redaction.redact_optional(document.given_name and task_of(snapshot, document)),
+        "task": redaction.redact_optional(task),
         "branch": redaction.redact_optional(document.branch),
         "model": redaction.redact_optional(document.model),
         "input_tokens": document.input_tokens,

@@ -7,14 +7,14 @@ from itertools import chain
 
 from watchd.api import anchors as api
 from watchd.api.anchors import AnchoredSession, AnchorInfo, AnchorList, AnchorListResult
-from watchd.api.history import DocumentInfo
+from watchd.api.history import DocumentInfo, Titled
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, quoted
 from watchd.index.query.filters import Filters
 from watchd.index.query.queries import Exact, validate_query
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.recall import RecallQuery
-from watchd.index.query.results import Presenter, title_of
+from watchd.index.query.results import Presenter, titled
 from watchd.index.query.similarity import SemanticQuery
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding
@@ -140,16 +140,19 @@ def recover(
     snapshot, masks = presenter.snapshot, presenter.masks
     document = snapshot.document_of(session)
     own = [each for each in anchors if _belongs_to(snapshot, each, session)][:_MOST_ANCHORS]
+    called = titled(snapshot, document, masks=masks) if document else Titled(title=None)
     result: api.RecoverResult = {
         "session_id": session.id,
         "provider": session.provider.name,
         "project": document.project if document else None,
-        "title": title_of(snapshot, document, masks=masks) if document else None,
+        "title": called["title"],
         "anchors": [{"anchor": each.phrase, "label": each.label} for each in own],
         "watches": watches["watches"],
         "watch_count": watches["watch_count"],
         "messages": [],
     }
+    if "task" in called:
+        result["task"] = called["task"]
     if document:
         past = _past(presenter, document, topic, list_bytes() - size_of(result), embedding)
         result = {**result, **past}

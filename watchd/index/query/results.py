@@ -8,7 +8,14 @@ from itertools import islice
 from typing import Protocol
 
 from watchd.api import history
-from watchd.api.history import DocumentInfo, MatchInfo, MessageInfo, SessionInfo
+from watchd.api.history import (
+    DocumentInfo,
+    MatchInfo,
+    MessageInfo,
+    SessionInfo,
+    SessionLink,
+    Titled,
+)
 from watchd.discovery.registry import SessionRef
 from watchd.index.query.queries import Query
 from watchd.index.query.snapshot import IndexSnapshot
@@ -167,6 +174,9 @@ class Presenter(Snippets):
             info["state"] = self.viewer.state_of(session) if session else State.UNKNOWN
         return info
 
+    def link(self, document: Document) -> SessionLink:
+        return {"session_id": document.name, **titled(self.snapshot, document, masks=self.masks)}
+
     def resume_command(self, document: Document) -> str | None:
         if session := self.snapshot.session_of(document):
             with suppress(Unresumable):
@@ -178,15 +188,16 @@ class Presenter(Snippets):
 def describe(
     snapshot: IndexSnapshot, document: Document, own: SessionRef | None = None, masks: bool = True
 ) -> DocumentInfo:
+    called = titled(snapshot, document, masks=masks)
     fields: DocumentInfo = {
         "session_id": None if document.is_memory else document.name,
         "provider": document.provider,
         "project": document.project,
-        "title": title_of(snapshot, document, masks=masks),
+        "title": called["title"],
         "updated_at": format_time(document.updated_at or document.written_at or None),
     }
-    if document.given_name and (task := task_of(snapshot, document, masks=masks)):
-        fields["task"] = task
+    if "task" in called:
+        fields["task"] = called["task"]
     if document.is_memory:
         fields["path"] = document.name
     if document.parent_id:
@@ -197,19 +208,20 @@ def describe(
     return fields
 
 
-def title_of(snapshot: IndexSnapshot, document: Document, *, masks: bool = True) -> str | None:
+def titled(snapshot: IndexSnapshot, document: Document, *, masks: bool) -> Titled:
+    """As in `ps`, a worker's name takes the place of the one in its transcript."""
     if document.is_memory:
-        return os.path.basename(document.name)
-    return _title_line(document.given_name or _task_text(snapshot, document), masks)
+        return {"title": os.path.basename(document.name)}
+    name = snapshot.registry.workers.name_of(document.name) or document.given_name
+    return titled_as(name, snapshot, document, masks=masks)
 
 
-def task_of(snapshot: IndexSnapshot, document: Document, *, masks: bool = True) -> str | None:
-    """Its title if it had not been given a name."""
-    return _title_line(_task_text(snapshot, document), masks)
-
-
-def _task_text(snapshot: IndexSnapshot, document: Document) -> str:
-    return document.title or _first_words(snapshot, document)
+def titled_as(
+    name: str | None, snapshot: IndexSnapshot, document: Document, *, masks: bool
+) -> Titled:
+    task = _title_line(document.title or _first_words(snapshot, document), masks)
+    line = name and _title_line(name, masks)
+    return {"title": line, "task": task} if line and task else {"title": line or task}
 
 
 def _title_line(text: str, masks: bool) -> str | None:

@@ -11,7 +11,7 @@ from watchd.api.bookmarks import BookmarkInfo
 from watchd.api.request import Caveats
 from watchd.bookmarks.atomic_add import AtomicFileSet
 from watchd.bookmarks.following import lacks_some
-from watchd.bookmarks.outline import with_plain_summary
+from watchd.bookmarks.outline import with_plain_summary, with_worker_name
 from watchd.bookmarks.resuming import Resumer
 from watchd.bookmarks.saved_files import SavedSession, label_in, library_lock, saved_folders
 from watchd.bookmarks.saved_version import SavedVersion
@@ -26,6 +26,7 @@ from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 from watchd.store.bookmarks import Bookmark, BookmarkStore
 from watchd.tail.records import scrub
+from watchd.util.display.headlines import copied_title, is_copy_of, joined_title
 from watchd.util.display.short_ids import MIN_PREFIX
 from watchd.util.text import fold_case
 from watchd.util.times import format_time
@@ -96,7 +97,7 @@ class Library:
     async def named(self, context: Context, name: str, *, with_deleted: bool = False) -> Bookmark:
         await self.finish_interrupted_restore()
         bookmarks = await self.all(with_deleted=True)
-        if not (found := _called(bookmarks, name)):
+        if not (found := _called(context, bookmarks, name)):
             with suppress(NotFound):
                 session = await context.known_session(name)
                 key = session.provider.name, session.id
@@ -120,7 +121,7 @@ class Library:
         """``search`` looks among the saved subagents too."""
         with suppress(WatchError):  # A store that fails must stop no wait.
             bookmarks = await self.all()
-            if found := _called(bookmarks, name):
+            if found := _called(context, bookmarks, name):
                 return [session_of(context, each) for each in found]
             if search and bookmarks and is_full_id(name):
                 held = await anyio.to_thread.run_sync(self.holding, context, bookmarks, name)
@@ -176,7 +177,7 @@ class Library:
         resumer = self.resumer(context)
 
         def describe(bookmark: Bookmark) -> BookmarkInfo:
-            about, is_gone, line = with_plain_summary(bookmark).outline, True, None
+            about, is_gone, line = as_shown(context, bookmark).outline, True, None
             is_behind = self.index_has_more(bookmark)
             with suppress(WatchError):  # Its agent may have left the settings.
                 session = session_of(context, bookmark)
@@ -201,6 +202,8 @@ class Library:
                 "transcript_gone": is_gone,
                 "resume_command": line,
             }
+            if about.task:
+                info["task"] = about.task
             if about.is_transcribed:
                 info["conversation_only"] = True
             if is_behind:
@@ -230,8 +233,12 @@ def caveats_of(warnings: list[str]) -> Caveats:
     return {"warnings": warnings[:_WARNINGS_SHOWN]} if warnings else {}
 
 
-def _called(bookmarks: list[Bookmark], name: str) -> list[Bookmark]:
-    name = " ".join(name.split())
+def as_shown(context: Context, bookmark: Bookmark) -> Bookmark:
+    return with_worker_name(with_plain_summary(bookmark), context.scope.workers)
+
+
+def _called(context: Context, bookmarks: list[Bookmark], name: str) -> list[Bookmark]:
+    name = copied_title(name)
     wanted = fold_case(name)
     if found := [each for each in bookmarks if each.session_id == name]:
         return found
@@ -239,5 +246,10 @@ def _called(bookmarks: list[Bookmark], name: str) -> list[Bookmark]:
         each
         for each in bookmarks
         if (len(name) >= MIN_PREFIX and fold_case(each.session_id).startswith(wanted))
-        or (each.outline.title and fold_case(each.outline.title) == wanted)
+        or any(is_copy_of(wanted, fold_case(x)) for x in _titles_of(context, each) if x)
     ]
+
+
+def _titles_of(context: Context, bookmark: Bookmark) -> tuple[str | None, ...]:
+    shown = with_worker_name(bookmark, context.scope.workers).outline
+    return bookmark.outline.title, joined_title(shown.title, shown.task)

@@ -20,6 +20,7 @@ from watchd.service.context import Context
 class _SavedFields(TypedDict, total=False):
     provider: str
     title: str | None
+    task: str
     resume_command: str | None
     conversation_only: bool
     from_bookmark: bool
@@ -90,6 +91,8 @@ async def choose_copy(
     }
     if own:
         fields["title"] = about["title"]
+    if own and "task" in about:
+        fields["task"] = about["task"]
     if own and "conversation_only" in about:
         fields["conversation_only"] = True
     if is_gone:

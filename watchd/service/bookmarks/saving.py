@@ -11,13 +11,18 @@ from msgspec.structs import replace
 from watchd import next_steps
 from watchd.api import bookmarks as api
 from watchd.bookmarks import disk
-from watchd.bookmarks.outline import with_plain_summary
 from watchd.bookmarks.restore import export_obstacle
 from watchd.bookmarks.saved_files import SavedSession, library_lock
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.index.query.queries import validate_query
-from watchd.service.bookmarks.lookup import Library, caveats_of, has_transcript, session_of
+from watchd.service.bookmarks.lookup import (
+    Library,
+    as_shown,
+    caveats_of,
+    has_transcript,
+    session_of,
+)
 from watchd.service.context import Context
 from watchd.store.bookmarks import Bookmark, Outline
 from watchd.store.database import is_disk_full
@@ -69,7 +74,7 @@ class Bookmarks:
         query = validate_query(query) if query and query.strip() else None
         every = await self._library.all(with_deleted=True)
         found = [x for x in every if bool(x.deleted_at) == request.deleted]
-        found = [x for x in found if _fits(x, query, request.tag or None)]
+        found = [x for x in found if _fits(context, x, query, request.tag or None)]
         await self._library.add_digests(context, found)
         page = await self._library.describe(context, found[offset : offset + request.limit])
         page, total = fit_to_bytes(page, byte_limit(request.bounded)), len(found)
@@ -167,7 +172,9 @@ class Bookmarks:
             found = await self._library.all(with_deleted=purge)
         else:
             found = [await self._library.named(context, name, with_deleted=purge)]
-        return [each for each in found if _fits(each, query and validate_query(query), tag)]
+        return [
+            each for each in found if _fits(context, each, query and validate_query(query), tag)
+        ]
 
     async def _remove(self, chosen: list[Bookmark], attempt: str, *, purge: bool) -> None:
         """The files go only once nothing lists them, and their row only once they have gone."""
@@ -240,8 +247,8 @@ def _save(
     return Bookmark(*where, time.time(), outline=outline), warnings
 
 
-def _fits(bookmark: Bookmark, query: str | None, tag: str | None) -> bool:
-    return (with_plain_summary(bookmark) if query else bookmark).fits(query, tag)
+def _fits(context: Context, bookmark: Bookmark, query: str | None, tag: str | None) -> bool:
+    return (as_shown(context, bookmark) if query else bookmark).fits(query, tag)
 
 
 def _tags(tags: Iterable[str], without: Iterable[str]) -> tuple[str, ...]:

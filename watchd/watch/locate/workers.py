@@ -36,6 +36,13 @@ def session_of(worker: Worker, scope: ProviderScope, as_of: float) -> SessionRef
     return noted
 
 
+def note_sessions(scope: ProviderScope, as_of: float) -> None:
+    """So that a name is on its worker's present session, even if nobody waits on that."""
+    for worker in scope.workers.all():
+        if worker.name and worker.is_alive:
+            session_of(worker, scope, as_of)
+
+
 def look_for(
     worker: Worker, search: ProcessSearch, scope: ProviderScope, as_of: float
 ) -> SessionRef | None:

@@ -126,7 +126,7 @@ class LiveSessions:
         if masks not in ended.rows:
             ended.rows[masks] = self._rows.ended(ended, masks=masks)
         name = scope.workers.name_of(ended.observer.session.id)
-        return ended.rows[masks] | {"name": name} if name else ended.rows[masks]
+        return ended.rows[masks] | {"name": name, "title": name} if name else ended.rows[masks]
 
 
 def by_urgency(rows: list[LiveSession]) -> list[LiveSession]:
@@ -184,7 +184,7 @@ def _with_worker(row: LiveSession, worker: Worker | None) -> LiveSession:
     if worker:
         row.setdefault("pid", worker.pid)
         if worker.name:
-            row["name"] = worker.name
+            row["name"] = row["title"] = worker.name
     return row
 
 

@@ -1,7 +1,7 @@
-"""The sessions that one leads to, and the dialog in which one of them is chosen."""
+"""The dialog in which a related session is chosen."""
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -13,25 +13,9 @@ from textual.widgets import OptionList
 from ccwatch_cli.display import counted
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
-from watchd.api.history import SessionInfo
+from ccwatch_cli.views.related import Link
 
 _WIDTH = 54
-
-
-class Link(NamedTuple):
-    """Another session, and what it is to this one."""
-
-    relation: str
-    session_id: str
-    title: str | None = None
-
-
-def related_to(session: SessionInfo) -> list[Link]:
-    earlier = {"parent": session.get("parent_id"), "forked from": session.get("forked_from")}
-    links = [Link(relation, name) for relation, name in earlier.items() if name]
-    return links + [
-        Link("subagent", x["session_id"], x["title"]) for x in session.get("subagents", ())
-    ]
 
 
 def summary_of(links: Sequence[Link]) -> list[str]:

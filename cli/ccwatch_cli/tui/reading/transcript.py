@@ -18,9 +18,9 @@ from textual.scroll_view import ScrollView
 
 from ccwatch_cli.tui.look import Palette
 from ccwatch_cli.tui.reading.layout import Layout
-from ccwatch_cli.tui.reading.links import Link, related_to
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import Lines, notice, tui_of
+from ccwatch_cli.views.related import Link, related_to
 from watchd.api.history import MessageInfo, Show, ShowResult
 from watchd.errors import WatchError
 

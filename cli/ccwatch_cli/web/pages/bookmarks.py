@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from ccwatch_cli.display import title_of
 from ccwatch_cli.web.pages.fetching import call, fetch_projects, fetch_resume, fetch_states
 from ccwatch_cli.web.pages.forms import form_values
 from ccwatch_cli.web.pages.params import number, text
@@ -62,7 +63,7 @@ def _bookmark_view(bookmark: api.BookmarkInfo) -> SessionView:
     return SessionView(
         id=bookmark["session_id"],
         provider=bookmark["provider"],
-        title=bookmark["title"],
+        title=title_of(bookmark),
         project=bookmark["project"],
         cwd=bookmark["cwd"],
         branch=bookmark["branch"],

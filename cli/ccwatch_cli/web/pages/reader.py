@@ -8,8 +8,8 @@ from typing import NamedTuple
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from ccwatch_cli.display import with_host
 from ccwatch_cli.views.matches import best_place, pattern_of, words_in
+from ccwatch_cli.views.related import related_to
 from ccwatch_cli.web.hub_switch import HubSwitch
 from ccwatch_cli.web.pages.blocks import blocks_of
 from ccwatch_cli.web.pages.fetching import call, fetch_messages, fetch_resume, fetch_states
@@ -51,14 +51,12 @@ async def page(request: Request) -> Response:
         hit, sought = await _locate(request, found, pattern), {found["sequence"]: pattern}
     # The script takes only what can change with the messages.
     with_actions = not (session.host or "x-refresh" in request.headers)
-    origin, subagents = shown["session"].get("forked_from"), shown["session"].get("subagents", [])
     offset = shown.get("offset", 0)
     return await render(
         request,
         "reader",
         session=session,
-        origin=origin and with_host(origin, session.host),
-        subagents={x["session_id"]: x["title"] for x in subagents},
+        links=related_to(shown["session"]),
         blocks=blocks_of(shown["messages"], sought, in_subagent=bool(session.parent_id)),
         caveats=caveats_of(shown),
         offset=offset,

@@ -6,11 +6,12 @@ module of the one page that shows it.
 
 from typing import NamedTuple, Self
 
-from ccwatch_cli.display import joined_title, with_host
+from ccwatch_cli.display import with_host
 from ccwatch_cli.views.failures import shown_text
 from watchd.api.history import DocumentInfo, MessageInfo, SessionInfo
 from watchd.api.live import LiveSession
 from watchd.api.request import Caveats
+from watchd.util.display.headlines import joined_title
 
 
 class SessionView(NamedTuple):
@@ -60,10 +61,6 @@ class SessionView(NamedTuple):
     def address(self) -> str:
         """Machines may have copies of one session, so the hub's are named with their hosts."""
         return with_host(self.id, self.host)
-
-    @property
-    def parent_address(self) -> str | None:
-        return self.parent_id and with_host(self.parent_id, self.host)
 
 
 class MessageView(NamedTuple):

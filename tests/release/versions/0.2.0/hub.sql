@@ -2,7 +2,7 @@
 -- PostgreSQL database dump
 --
 
-\restrict OzMdivRx8CM4zhC77vChwwvNEhhr2xMZ70d8XOsOD3twU7tNtD1kAYBbJKoBZou
+\restrict MqNgJcEorvxF4T6owAXFwvpuCK5ZYgcKcMV8Lf8Eva8Gkj6Ny6liARioMAWWjwc
 
 -- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
 -- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
@@ -791,12 +791,12 @@ ALTER TABLE ccwatch.streams ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
 --
 
 COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
-1	1	message	\N	{"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "e3f4bee8-149b-4b7b-85de-54449b46d18b", "event_id": "d3faa74e09685bbae120", "provider": "claude", "session_id": "19ba62e4-0e3f-40da-a883-9d4e725c82b5"}	2126-12-31 11:19:13.900008+00
-1	2	turn_end	\N	{"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "e3f4bee8-149b-4b7b-85de-54449b46d18b", "event_id": "a82c0a8a704a7a89beb3", "provider": "claude", "session_id": "19ba62e4-0e3f-40da-a883-9d4e725c82b5"}	2126-12-31 11:19:13.900008+00
-1	3	done	\N	{"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "e3f4bee8-149b-4b7b-85de-54449b46d18b", "event_id": "0b6627381b9452639f27", "provider": "claude", "session_id": "19ba62e4-0e3f-40da-a883-9d4e725c82b5"}	2126-12-31 11:19:13.900008+00
-2	1	message	\N	{"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2cbd3-5279-7024-9c02-0c0c662ed53e", "event_id": "aadfab9a20bc6e3a7901", "provider": "codex", "session_id": "01a2cbd3-5279-7023-9b09-735043a0f777"}	2126-12-31 11:19:13.911723+00
-2	2	turn_end	\N	{"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2cbd3-5279-7024-9c02-0c0c662ed53e", "event_id": "d17be960ff1bb4e44243", "provider": "codex", "session_id": "01a2cbd3-5279-7023-9b09-735043a0f777"}	2126-12-31 11:19:13.911723+00
-3	1	signal	first	{"at": "2026-12-31T11:19:13.927Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_d16c97ad2c562512", "signal_id": "sig_d16c97ad2c562512"}	2126-12-31 11:19:13.925987+00
+1	1	signal	first	{"at": "2026-12-31T13:37:37.161Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_743e4efa4b0b4672", "signal_id": "sig_743e4efa4b0b4672"}	2126-12-31 13:37:37.159967+00
+2	1	message	\N	{"at": "2026-12-31T13:37:37.050Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "75925d60-f05d-445b-af80-a6fd7c106992", "event_id": "5f1c9c39f1b8be41ac4e", "provider": "claude", "session_id": "94f48fad-ab78-481e-8831-688e976f42f1"}	2126-12-31 13:37:37.21397+00
+2	2	turn_end	\N	{"at": "2026-12-31T13:37:37.050Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "75925d60-f05d-445b-af80-a6fd7c106992", "event_id": "848e6ef87af50bca1f5a", "provider": "claude", "session_id": "94f48fad-ab78-481e-8831-688e976f42f1"}	2126-12-31 13:37:37.21397+00
+2	3	done	\N	{"at": "2026-12-31T13:37:37.050Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "75925d60-f05d-445b-af80-a6fd7c106992", "event_id": "f4438b6f25a527885f25", "provider": "claude", "session_id": "94f48fad-ab78-481e-8831-688e976f42f1"}	2126-12-31 13:37:37.21397+00
+3	1	message	\N	{"at": "2026-12-31T13:37:37.051Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2cc52-051a-7024-a46e-820379ee8a26", "event_id": "5a6c91b3559c261074bb", "provider": "codex", "session_id": "01a2cc52-051a-7023-ae32-b406950c2e85"}	2126-12-31 13:37:37.233413+00
+3	2	turn_end	\N	{"at": "2026-12-31T13:37:37.051Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2cc52-051a-7024-a46e-820379ee8a26", "event_id": "8df50321a017a5300315", "provider": "codex", "session_id": "01a2cc52-051a-7023-ae32-b406950c2e85"}	2126-12-31 13:37:37.233413+00
 \.
 
 
@@ -805,8 +805,8 @@ COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
 --
 
 COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live, status) FROM stdin;
-1	b3ae36787fe56c5e	3AAQAaZjbGF1ZGXEEQAZumLkDj9A2qiDnU5yXIK1xB6XAM0EEM0BFc5ZXG84zd2tzqKZ2ofPAAABosvTUnoAxACAwsQAwMDCkMQAoMI=	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-31T11:19:13.786Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "KR5U83U=", "event": {"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "e3f4bee8-149b-4b7b-85de-54449b46d18b", "event_id": "2ced34b39980766e468a", "provider": "claude", "session_id": "19ba62e4-0e3f-40da-a883-9d4e725c82b5"}}], "work_targets": "ktwAEAGmY2xhdWRlxBEAGbpi5A4/QNqog51OclyCtcQelwDNBBDNARXOWVxvOM3drc6imdqHzwAAAaLL01J6AMQAgMLEAJfLQdrNjoxyTdPCwADCwpDAwpDEAKDC3AAQAaZjbGF1ZGXEEQAZumLkDj9A2qiDnU5yXIK1xB6XAM0EEM0BFc5ZXG84zd2tzqKZ2ofPAAABosvTUnoAxACAwsQAl8tB2s2OjHJN08LAAMLCkMDCkMQAoMI="}
-2	c68706041a692246	3AAQAaVjb2RleMQRAAGiy9NSeXAjmwlzUEOg93fEFZcAzQUUzNrOR5Zn883sHc4kmED1AADEAIDCxADAwMKQxACgwg==	\N	t	f	{"state": "idle", "works": [{"is_open": true, "ended_id": "901552da847a3107df71", "is_settling": true}, {"is_open": true, "ended_id": "901552da847a3107df71", "is_settling": true}], "glance": {"since": "2026-12-31T11:19:13.786Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "QfGdcjg=", "event": {"at": "2026-12-31T11:19:13.786Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2cbd3-5279-7024-9c02-0c0c662ed53e", "event_id": "83c961f57dbba548cf8a", "provider": "codex", "session_id": "01a2cbd3-5279-7023-9b09-735043a0f777"}}], "work_targets": "ktwAEAGlY29kZXjEEQABosvTUnlwI5sJc1BDoPd3xBWXAM0FFMzazkeWZ/PN7B3OJJhA9QAAxACAwsQAl8tB2s2OjHJN08PAAMLCkMDCkMQAoMLcABABpWNvZGV4xBEAAaLL01J5cCObCXNQQ6D3d8QVlwDNBRTM2s5HlmfzzewdziSYQPUAAMQAgMLEAJfLQdrNjoxyTdPDwADCwpDAwpDEAKDC"}
+2	629b2746d70bc35d	3AAQAaZjbGF1ZGXEEQCU9I+tq3hIHogxaI6Xb0LxxB6XAM0EEM0BFc74YpVszYHLzoyakt7PAAABosxSBRoAxACAwsQAwMDCkMQAoMI=	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-31T13:37:37.050Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "/UjZi/g=", "event": {"at": "2026-12-31T13:37:37.050Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "75925d60-f05d-445b-af80-a6fd7c106992", "event_id": "ba581ee96ca87abd7a93", "provider": "claude", "session_id": "94f48fad-ab78-481e-8831-688e976f42f1"}}], "work_targets": "ktwAEAGmY2xhdWRlxBEAlPSPrat4SB6IMWiOl29C8cQelwDNBBDNARXO+GKVbM2By86MmpLezwAAAaLMUgUaAMQAgMLEAJfLQdrNlqhDMzPCwADCwpDAwpDEAKDC3AAQAaZjbGF1ZGXEEQCU9I+tq3hIHogxaI6Xb0LxxB6XAM0EEM0BFc74YpVszYHLzoyakt7PAAABosxSBRoAxACAwsQAl8tB2s2WqEMzM8LAAMLCkMDCkMQAoMI="}
+3	1c556426557ae5ac	3AAQAaVjb2RleMQRAAGizFIFGnAjrjK0BpUMLoXEFZcAzQUUzNrOtXAz/M3b/c698/tAAADEAIDCxADAwMKQxACgwg==	\N	t	f	{"state": "idle", "works": [{"is_open": true, "ended_id": "2c10c454ee65ab19ceab", "is_settling": true}, {"is_open": true, "ended_id": "2c10c454ee65ab19ceab", "is_settling": true}], "glance": {"since": "2026-12-31T13:37:37.051Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "L6fj7tM=", "event": {"at": "2026-12-31T13:37:37.051Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2cc52-051a-7024-a46e-820379ee8a26", "event_id": "8b758ec8fa1aecb94243", "provider": "codex", "session_id": "01a2cc52-051a-7023-ae32-b406950c2e85"}}], "work_targets": "ktwAEAGlY29kZXjEEQABosxSBRpwI64ytAaVDC6FxBWXAM0FFMzazrVwM/zN2/3OvfP7QAAAxACAwsQAl8tB2s2WqENDlsPAAMLCkMDCkMQAoMLcABABpWNvZGV4xBEAAaLMUgUacCOuMrQGlQwuhcQVlwDNBRTM2s61cDP8zdv9zr3z+0AAAMQAgMLEAJfLQdrNlqhDQ5bDwADCwpDAwpDEAKDC"}
 \.
 
 
@@ -815,8 +815,8 @@ COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live
 --
 
 COPY ccwatch.histories (session, revision, through, digest, title, given_name, started_at, updated_at, message_count, details, is_title_pruned) FROM stdin;
-2	1091690757473098522	2	9a41debc446c192af6dbdc26	Go.	\N	1798715953.786	1798715953.786	2	{}	f
-1	4104937616842712225	2	8c3f38a0ce415401bf41f6e2	Go.	\N	1798715953.785	1798715953.786	2	{"model": "scripted-model"}	f
+3	2005444187909355450	2	df461f98ec0b376d8fe3392a	Go.	\N	1798724257.051	1798724257.051	2	{}	f
+2	24879688356152230	2	1ae8b3275b357a4b70fff67d	Go.	\N	1798724257.05	1798724257.05	2	{"model": "scripted-model"}	f
 \.
 
 
@@ -825,7 +825,7 @@ COPY ccwatch.histories (session, revision, through, digest, title, given_name, s
 --
 
 COPY ccwatch.hosts (name, machine, release, check_ins, heard_at, unsent, former_machine, masking_rules, masking_release, unwritten) FROM stdin;
-build	754dfcb929b12102	0.2.0	5	2026-12-30 11:19:14.038829+00	0	\N	2	0.2.0	[]
+build	01b97a85dc83ac62	0.2.0	5	2026-12-30 13:37:37.302165+00	0	\N	2	0.2.0	[]
 \.
 
 
@@ -834,10 +834,10 @@ build	754dfcb929b12102	0.2.0	5	2026-12-30 11:19:14.038829+00	0	\N	2	0.2.0	[]
 --
 
 COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, text, kept, ordinal) FROM stdin;
-2	1	user	1798715953.786	6359366903037294652	'go':1	\N	Go.	f	\N
-2	2	assistant	1798715953.786	-7698607655812351977	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
-1	1	user	1798715953.785	6594320016269692287	'go':1	\N	Go.	f	\N
-1	2	assistant	1798715953.786	3118888155091084224	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
+3	1	user	1798724257.051	5809756342414045608	'go':1	\N	Go.	f	\N
+3	2	assistant	1798724257.051	-1394796405476553827	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
+2	1	user	1798724257.05	-8660798042093359962	'go':1	\N	Go.	f	\N
+2	2	assistant	1798724257.05	244885174542736152	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
 \.
 
 
@@ -846,7 +846,7 @@ COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, t
 --
 
 COPY ccwatch.meta (version, oldest_user, identity, birthplace) FROM stdin;
-6	1	55f1689d2d8e	16385:16557
+6	1	e0bf32f451ba	16385:16557
 \.
 
 
@@ -871,8 +871,8 @@ COPY ccwatch.remaskings (session, rules, progress) FROM stdin;
 --
 
 COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, parent_id) FROM stdin;
-1	build	19ba62e4-0e3f-40da-a883-9d4e725c82b5	claude	/home/me/app	/home/me/app	\N	\N
-2	build	01a2cbd3-5279-7023-9b09-735043a0f777	codex	/home/me/app	/home/me/app	\N	\N
+2	build	94f48fad-ab78-481e-8831-688e976f42f1	claude	/home/me/app	/home/me/app	\N	\N
+3	build	01a2cc52-051a-7023-ae32-b406950c2e85	codex	/home/me/app	/home/me/app	\N	\N
 \.
 
 
@@ -881,9 +881,9 @@ COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, pare
 --
 
 COPY ccwatch.streams (id, name, last, expired) FROM stdin;
-1	19ba62e4-0e3f-40da-a883-9d4e725c82b5@build	3	0
-2	01a2cbd3-5279-7023-9b09-735043a0f777@build	2	0
-3	hub:deploy	1	0
+1	hub:deploy	1	0
+2	94f48fad-ab78-481e-8831-688e976f42f1@build	3	0
+3	01a2cc52-051a-7023-ae32-b406950c2e85@build	2	0
 \.
 
 
@@ -1100,5 +1100,5 @@ ALTER TABLE ONLY ccwatch.sessions
 -- PostgreSQL database dump complete
 --
 
-\unrestrict OzMdivRx8CM4zhC77vChwwvNEhhr2xMZ70d8XOsOD3twU7tNtD1kAYBbJKoBZou
+\unrestrict MqNgJcEorvxF4T6owAXFwvpuCK5ZYgcKcMV8Lf8Eva8Gkj6Ny6liARioMAWWjwc
 

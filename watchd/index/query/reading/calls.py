@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from watchd.api.history import EditInfo, SubagentLink
-from watchd.index.query.results import Presenter, Snippets, title_of
+from watchd.api.history import EditInfo, SessionLink
+from watchd.index.query.results import Presenter, Snippets
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.notes import Notes
 from watchd.index.storage.schema import BETWEEN, ORDER, Document, Table
@@ -72,7 +72,6 @@ class Subagents:
         self.by_call = {call_id: name for call_id, name in own_words if call_id}
         self.by_call |= {key: name for key, name in notes.subagents.items() if name in found}
 
-    def links(self, most: int | None) -> list[SubagentLink]:
-        snapshot, masks = self._presenter.snapshot, self._presenter.masks
+    def links(self, most: int | None) -> list[SessionLink]:
         chosen = self._documents[-most:] if most else self._documents
-        return [{"session_id": x.name, "title": title_of(snapshot, x, masks=masks)} for x in chosen]
+        return list(map(self._presenter.link, chosen))

@@ -81,6 +81,10 @@ def messages(presenter: Presenter, request: Show, session: SessionRef) -> ShowRe
     info = presenter.session(document, with_state=not request.brief)
     if notes.forked_from:
         info["forked_from"] = notes.forked_from
+        if origin := snapshot.db.document(document.provider, notes.forked_from):
+            info["origin"] = presenter.link(origin)
+    if parent := document.parent_id and snapshot.db.document(document.provider, document.parent_id):
+        info["parent"] = presenter.link(parent)
     if links := subagents.links(BOUNDED_SUBAGENTS if request.bounded else None):
         info["subagents"] = links
     if request.page_bytes and snapshot.unstored_bytes > request.page_bytes:
