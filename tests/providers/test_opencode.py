@@ -242,7 +242,8 @@ def test_a_failed_call_and_a_failed_command_are_marked(engine, store):
     calls = (
         session.call("true", "Fine", metadata={"exit": 0}),
         session.call("make", "No rule", metadata={"exit": 2}),
+        session.call("throw 1", "Error: 1", metadata={"toolCalls": [], "error": True}),
         session.call("rm a", status="error", error=REJECTED),
     )
     session.begin_reply("Looking", *calls)(finish="tool-calls")
-    assert texts_with(engine, session.id, "is_error") == ["No rule", REJECTED]
+    assert texts_with(engine, session.id, "is_error") == ["No rule", "Error: 1", REJECTED]

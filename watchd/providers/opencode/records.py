@@ -257,9 +257,9 @@ def _close_of(
 
 
 def _has_failed(part: Json) -> bool:
-    """A command that exits with an error is a call that has completed."""
-    state = part.get("state")
-    return dig(state, "status") == "error" or dig(state, "metadata", "exit") not in (None, 0)
+    """A command that exits with an error, or a script that throws one, has completed."""
+    status, about = dig(part, "state", "status"), dig(part, "state", "metadata")
+    return status == "error" or dig(about, "exit") not in (None, 0) or dig(about, "error") is True
 
 
 def _child_of(part: Json) -> str:
