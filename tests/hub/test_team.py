@@ -5,8 +5,10 @@ from contextlib import suppress
 
 import pytest
 from harness import until
+from harness.opencode import OpenCodeStore
 from harness.replay import failed_run, name_as_worker, replay, teammate, wait_for_each_other
 from hub.test_pruning import holds
+from providers.growth.opencode import DATABASE
 from providers.recorded import RECORDINGS
 from watch.scenes import age
 
@@ -110,6 +112,23 @@ def test_a_turn_that_its_agent_has_deleted_is_marked_as_rewound(machine):
         for name in (session, f"{session}@a")
     )
     assert far == own and (own[0][1], own[-1][1]) == (False, True)
+
+
+def test_a_turn_that_opencode_has_undone_is_marked_as_rewound(machine):
+    """As the real ones do, both versions delete its rows at the next prompt."""
+    for version, table in ((1, "message"), (2, "session_message")):
+        path = (machine.home / DATABASE).with_name(f"opencode-v{version}.db")
+        session = (store := OpenCodeStore(machine, version, path)).session()
+        session.turn("Q1", "A1")
+        [(last,)] = store.db.execute(f"SELECT max(id) FROM {table}")
+        session.turn("Q2", "A2")
+        machine.sync()
+        store.db.execute(f"DELETE FROM {table} WHERE id > ?", (last,))
+        session.turn("Q3", "A3")
+        machine.sync()
+        far = machine.call("show", hub=True, session=machine.named(session))["messages"]
+        assert [x["text"] for x in far] == ["Q1", "A1", "Q2", "A2", "Q3", "A3"]
+        assert [x["text"] for x in far if "rewound" in x] == ["Q2", "A2"]
 
 
 @pytest.mark.parametrize("hub", [True, False])

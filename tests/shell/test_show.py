@@ -32,6 +32,11 @@ def test_a_failed_call_and_its_interrupted_turn_are_marked(box):
     assert "system  (turn interrupted)\nThe turn was interrupted.\n" in text
 
 
+def test_a_call_that_failed_with_no_text_has_the_mark_itself(box):
+    [text] = shown(box, "pi/blank-failure-headless", "--tools").values()
+    assert re.findall(r"\[\d\] tool.*", text) == ["[2] tool  (failed)", "[3] tool", "[4] tool"]
+
+
 def test_rewound_turns_are_marked(box):
     [text] = shown(box, "codex/rewind").values()
     assert re.findall(r"\[(\d)\] \w+  \(rewound\)", text) == ["3", "4"]
@@ -39,7 +44,7 @@ def test_rewound_turns_are_marked(box):
 
 def test_a_fork_names_its_origin(box):
     (origin, _), (_, fork) = shown(box, "codex/fork").items()
-    assert f"\nForked from {origin}  Which port do we use?" in fork
+    assert f"\nForked from {origin}  Demo session · Which port do we use?" in fork
 
 
 def test_a_parent_names_its_subagent_at_the_top_and_at_the_call(box):

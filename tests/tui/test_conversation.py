@@ -180,9 +180,7 @@ async def test_a_rewrite_keeps_the_place_and_what_was_lost(box):
         await viewer.sees("Metrics are on port 9090.", "11 / 11")
 
 
-async def test_a_call_that_failed_with_no_text_is_marked(claude):
-    claude.prompt()
-    result = {"type": "tool_result", "tool_use_id": claude.call("false"), "is_error": True}
-    claude.record("user", message={"role": "user", "content": [result]})
-    async with reading(claude.id, "t") as viewer:
-        await viewer.sees("Bash  ✗ failed")
+async def test_a_call_that_failed_with_no_text_is_marked(box):
+    async with reading(install(box, "pi/blank-failure-headless"), "t") as viewer:
+        await viewer.sees("mcp__probe__echo  ✗ failed", "The second call worked.")
+        assert viewer.text.count("failed") == 1

@@ -3,7 +3,6 @@
 import re
 
 import pytest
-from harness import ClaudeActor
 from harness.recordings import GrowingTranscript, install
 from playwright.sync_api import expect
 
@@ -233,9 +232,6 @@ def test_a_reload_and_a_growing_session_keep_the_place(site, warm_box, page):
     expect(page.get_by_text("All are fed.")).to_be_in_viewport()
 
 
-def test_a_call_that_failed_with_no_text_is_marked(site, warm_box, page):
-    (claude := ClaudeActor(warm_box)).prompt()
-    result = {"type": "tool_result", "tool_use_id": claude.call("false"), "is_error": True}
-    claude.record("user", message={"role": "user", "content": [result]})
-    page.goto(site.link(f"/sessions/{claude.id}"))
+def test_a_call_that_failed_with_no_text_is_marked(read, page):
+    read("pi/blank-failure-headless")
     expect(page.locator("details.tools summary")).to_contain_text("1 failed")

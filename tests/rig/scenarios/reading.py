@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..record import Run, scenario
 from ..server import DEFAULT_TEXT
-from .steps import AFTER, FIRST, SECOND
+from .steps import AFTER, FIRST, SECOND, add_probe
 
 
 def _edit(run: Run, name: str, old: str, new: str) -> str:
@@ -37,6 +37,14 @@ def parallel_calls(run: Run) -> None:
     """Three commands in one reply. The first is the slowest, and the last fails."""
     calls = "[[sh sleep 3; echo Slow is done.]]", "[[sh echo Quick is done.]]", "[[sh ls missing]]"
     run.play("All at once.", f"{' [[also]] '.join(calls)} [[say Two of three worked.]]")
+
+
+@scenario("pi", interactive=False, headless=True)
+def blank_failure(run: Run) -> None:
+    """An MCP call that fails with a blank text, and one that works. Other agents add words."""
+    add_probe(run)
+    calls = '[[mcp probe.echo {"text": " "}]] [[mcp probe.echo {"text": "pong"}]]'
+    run.play("Call it twice.", f"{calls} [[say The second call worked.]]")
 
 
 @scenario(interactive=False, headless=True)
