@@ -43,6 +43,16 @@ def project_label(project: str | None, project_key: str | None = None) -> str:
     return project_key or os.path.basename(project or "")
 
 
+def branch_label(branch: str | None) -> str | None:
+    """Claude Code records `HEAD` where there is no branch, also outside a repository."""
+    return None if branch == "HEAD" else branch
+
+
+def with_branch(project: str, branch: str | None) -> str:
+    """Workers in one project differ by their branches."""
+    return f"{project} ({branch})" if branch_label(branch) else project
+
+
 def heading(name: str, provider: str, project: str, at: str | None) -> str:
     rest = "  ".join(filter(None, (provider, project, when(at))))
     return f"{styled(plain(name), fg='cyan')}  {plain(rest)}"

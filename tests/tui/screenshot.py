@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness import Box, ClaudeActor, CodexActor
+from harness.replay import name_as_worker
 from harness.tui import viewing
 from playwright.async_api import async_playwright
 
@@ -69,6 +70,7 @@ def stage(box):
     blocked.say("The migration passes locally. Now for staging.")
     blocked.call("alembic -x env=staging upgrade head")
     blocked.launch("waiting", waiting_for="permission prompt")
+    name_as_worker(box, blocked, "schema", blocked.process.pid)
     actor(CodexActor, "billing", 0).launch().prompt("Review the refund changes")
     actor(ClaudeActor, "infra", 40).launch("busy").prompt("Upgrade Postgres to 17")
     actor(ClaudeActor, "shop", 9 * MINUTE).turn("Done.", "Speed up the search index").launch()

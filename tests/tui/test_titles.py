@@ -40,11 +40,13 @@ async def test_every_face_shows_one_title_and_takes_it_as_session(box, client, n
         ("bookmark", "list", "--query", title),
     ]
     assert [x for x in commands if title not in box.run(*x).stdout] == []
+    assert "app (fix/login)" in box.run("list").stdout
     assert client.arm(title)["targets"][0]["session_id"] == worker.id
 
     site = Site(box)
     pages = "/", "/search?q=Planned", f"/sessions/{worker.id}", "/saved", f"/saved/{worker.id}"
     assert [x for x in pages if f">{title}<" not in site.get(x).text] == []
+    assert ">fix/login<" in site.get("/saved").text
 
     worker.kill()
     worker.actor.path.unlink()
@@ -86,6 +88,13 @@ def test_a_first_prompt_names_its_session_as_a_list_shows_it(client, claude, cod
     assert {meant_by(client, each) for each in copies[: 2 + (len(title) > 31)]} == {codex.id}
     with pytest.raises(NotFound):
         meant_by(client, title[:-2])
+
+
+def test_outside_a_repository_no_branch_is_shown(box, client):
+    session = replay(box, "claude/plain").id
+    assert client.show(session)["session"]["branch"] == "HEAD"
+    box.run("bookmark", "save", session)
+    assert "HEAD" not in box.run("list").stdout + box.run("bookmark", "show", session).stdout
 
 
 def test_a_title_that_several_share_is_ambiguous(box, client):

@@ -12,6 +12,7 @@ from itertools import product
 
 from harness import Box, ClaudeActor, CodexActor
 from harness.recordings import install
+from harness.replay import name_as_worker
 from harness.web import Site, chromium
 
 SIZES = {"wide": {"width": 1280, "height": 760}, "phone": {"width": 390, "height": 800}}
@@ -71,6 +72,8 @@ def stage(box):
             (ClaudeActor, "payments", "Fix the double charge on retry", "Running the tests."),
         )
     )
+    for name, agent in (("schema", blocked), ("review", reviewer), ("docs", docs), ("pay", done)):
+        name_as_worker(box, agent, name, agent.process.pid)
     blocked.call("pg_dump shop > before.sql &&\nalembic upgrade head")
     failed = worker(box, CodexActor, "docs", "Translate the guide", "Starting on chapter 3.")
     failed.fail("You have hit your usage limit.")

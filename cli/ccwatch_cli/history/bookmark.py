@@ -85,7 +85,7 @@ def show(session: str, as_json: bool) -> None:
         way_back = "`ccwatch show` reads the saved copy"
     facts = {
         "Directory": shown["cwd"],
-        "Branch": shown["branch"],
+        "Branch": display.branch_label(shown["branch"]),
         "Messages": f"{shown['message_count']:,}",
         "Tokens": f"{shown['input_tokens']:,} in, {shown['output_tokens']:,} out",
         "Saved": display.when(shown["saved_at"]),

@@ -75,12 +75,13 @@ def show(as_json: bool, **fields: Any) -> None:
 def _cells(session: SessionInfo) -> tuple[object, ...]:
     title = (SUBAGENT_MARK if "parent_id" in session else "") + (display.title_of(session) or "")
     state = f"{session['state']} (you)" if session["is_self"] else session["state"]
+    project = display.project_label(session["project"], session.get("project_key"))
     return (
         display.with_host(session["short_id"], session.get("host")),
         session["provider"],
         state,
         display.when(session["updated_at"]),
-        display.project_label(session["project"], session.get("project_key")),
+        display.with_branch(project, session.get("branch")),
         title,
     )
 

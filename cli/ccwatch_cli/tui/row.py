@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ccwatch_cli.display import title_of
+from ccwatch_cli.display import branch_label, title_of
 from ccwatch_cli.views.live_text import branch_of, failure_of, headline_of
 from watchd.api.bookmarks import BookmarkInfo
 from watchd.api.history import DocumentInfo, MatchInfo, SearchHit, SessionInfo
@@ -46,7 +46,7 @@ class ListRow:
             found["project"],
             found.get("cwd"),
             found["updated_at"],
-            found.get("branch"),
+            branch_label(found.get("branch")),
             found.get("transcript_gone", False),
         )
 

@@ -11,7 +11,7 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 
-from ccwatch_cli.display import age_of
+from ccwatch_cli.display import age_of, with_branch
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette, fitted
@@ -142,6 +142,5 @@ class Rows(Lines, ScrollView, can_focus=True):
 
 
 def _project_of(row: ListRow) -> str:
-    """Workers in one project differ by their branches."""
     project = os.path.basename(row.project or "")
-    return plain(f"{project} ({row.branch})" if row.state and row.branch else project)
+    return plain(with_branch(project, row.branch) if row.state else project)

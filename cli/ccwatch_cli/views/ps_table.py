@@ -4,7 +4,7 @@ import os
 import sys
 
 from ccwatch_cli import output
-from ccwatch_cli.display import age_of, asked_lines, project_label, with_host
+from ccwatch_cli.display import age_of, asked_lines, project_label, with_branch, with_host
 from ccwatch_cli.views.live_text import branch_of, failure_of, headline_of
 from ccwatch_cli.views.watch_text import with_circles_named
 from watchd.api.live import LiveSession, PsResult
@@ -63,8 +63,7 @@ def _cells(session: LiveSession) -> tuple[object, ...]:
         state = f"{state} ({session['outcome']})"
     last = f"↳ {last or ''}" if "parent_id" in session else last
     project = project_label(session.get("project"), session.get("project_key"))
-    if branch := branch_of(session):
-        project = f"{project} ({branch})"
+    project = with_branch(project, branch_of(session))
     title = headline_of(session) or ""
     room = max(_TITLE_CHARACTERS, len(session.get("name", "")) + 1)
     title = title if len(title) <= room else f"{title[: room - 1]}…"

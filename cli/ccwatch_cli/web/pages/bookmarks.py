@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from ccwatch_cli.display import title_of
+from ccwatch_cli.display import branch_label, title_of
 from ccwatch_cli.web.pages.fetching import call, fetch_projects, fetch_resume, fetch_states
 from ccwatch_cli.web.pages.forms import form_values
 from ccwatch_cli.web.pages.params import number, text
@@ -66,7 +66,7 @@ def _bookmark_view(bookmark: api.BookmarkInfo) -> SessionView:
         title=title_of(bookmark),
         project=bookmark["project"],
         cwd=bookmark["cwd"],
-        branch=bookmark["branch"],
+        branch=branch_label(bookmark["branch"]),
         at=bookmark["saved_at"],
         transcript_gone=bookmark["transcript_gone"],
         tags=tuple(bookmark["tags"]),

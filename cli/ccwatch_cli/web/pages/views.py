@@ -6,7 +6,7 @@ module of the one page that shows it.
 
 from typing import NamedTuple, Self
 
-from ccwatch_cli.display import with_host
+from ccwatch_cli.display import branch_label, with_host
 from ccwatch_cli.views.failures import shown_text
 from watchd.api.history import DocumentInfo, MessageInfo, SessionInfo
 from watchd.api.live import LiveSession
@@ -44,7 +44,7 @@ class SessionView(NamedTuple):
             title=joined_title(session.get("title"), session.get("task")),
             project=session.get("project"),
             cwd=session.get("cwd"),
-            branch=session.get("branch"),
+            branch=branch_label(session.get("branch")),
             at=session.get("updated_at"),
             transcript_gone=session.get("transcript_gone", False),
             state=session.get("state"),
