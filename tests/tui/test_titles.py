@@ -3,7 +3,7 @@
 import html
 
 import pytest
-from harness.replay import name_as_worker, replay, teammate
+from harness.replay import Playback, name_as_worker, replay, teammate
 from harness.tui import viewing
 from harness.web import Site
 
@@ -97,8 +97,13 @@ def test_outside_a_repository_no_branch_is_shown(box, client):
     assert "HEAD" not in box.run("list").stdout + box.run("bookmark", "show", session).stdout
 
 
-def test_a_title_that_several_share_is_ambiguous(box, client):
-    twins = {teammate(box, "claude", "end").id for _ in range(2)}
+@pytest.mark.parametrize(
+    ("recording", "title"), [("named-and-retried", "api · Demo session"), ("plain", "Demo session")]
+)
+def test_a_title_that_several_share_is_ambiguous_even_if_one_is_live(box, client, recording, title):
+    ended, live = (Playback(box, f"claude/{recording}").to("end") for _ in range(2))
+    ended.kill()
+    twins = {ended.id, live.id}
     with pytest.raises(Ambiguous) as raised:
-        meant_by(client, "api · Demo session")
+        meant_by(client, title)
     assert {each["session_id"] for each in raised.value.details["candidates"]} == twins

@@ -8,7 +8,7 @@ import click
 
 from ccwatch_cli import display, options
 from ccwatch_cli.help import Group
-from ccwatch_cli.output import exit_if_json, plain, say, table
+from ccwatch_cli.output import clipped, exit_if_json, plain, say, table
 from ccwatch_cli.wiring import call, call_here
 from watchd.api import bookmarks as api
 from watchd.api.history import Show
@@ -223,7 +223,7 @@ def _table(bookmarks: list[api.BookmarkInfo]) -> str:
         )
         for each in bookmarks
     ]
-    return "\n".join(table(_HEADER, rows))
+    return "\n".join(clipped(table(_HEADER, rows)))
 
 
 def _conclude(outcome: str, done: api.PlacedSession) -> None:

@@ -107,6 +107,8 @@ class Claude(FileProvider):
 
     def ids_named(self, name: str, as_of: float) -> list[str]:
         named = (x for x in self._registry.listing(as_of).entries if x.name == name)
+        # A name that only repeats its title is left to the index, since others may have that title.
+        named = (x for x in named if not (x.title and self.details(x.session_id).title == name))
         if live := [x.session_id for x in named if x.is_alive and x.is_open]:
             return live
         self.refresh(as_of)
