@@ -9,7 +9,7 @@ async def test_real_agents_that_have_ended_show_their_outcomes_and_a_failure_its
     replay(box, "codex/kill-mid-turn", ago=30)
     replay(box, "codex/plain-headless", ago=60)
     async with viewing((130, 24)) as viewer:
-        await viewer.sees("▌ ✗ claude", "■ codex", "✓ codex", "ended (failed)", "API Error: 400")
+        await viewer.sees("▌ ✗ claude", "■ codex", "✓ codex", "✗ ended (failed)", "API Error: 400")
         assert "interrupted" in viewer.line_with("■ codex")
 
 

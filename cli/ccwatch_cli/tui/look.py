@@ -199,7 +199,8 @@ def speaker_of(kind: str, provider: str, palette: Palette) -> Text:
 
 def facts_of(row: ListRow, palette: Palette) -> tuple[Text, Text]:
     """One line with its state and agent, and one with where it works."""
-    state = state_of(row.state, palette)
+    ended = row.state == "exited" and state_of(row.detail, palette, "{sign} ended")
+    state = ended or state_of(row.state, palette)
     if state and row.detail:
         state.append(f" ({plain(row.detail)})", state.spans[0].style)
     who = state, tag_of(row.provider, palette), row.model
