@@ -54,6 +54,8 @@ class _Slot:
         self.due = True
         #: Under ``all``, its first match. A state may pass, and has still matched.
         self.match: PendingEvent | None = None
+        #: The match as a result shows it. It is masked while the other targets are waited for.
+        self.shown: EventInfo | None = None
         self._wake = wake
 
     def notify(self) -> None:
@@ -154,7 +156,8 @@ class WaitLoop:
     def _has_much(self) -> bool:
         """Whether masking what was read would hold up other waits, and so needs a thread."""
         most = self._excerpt_bytes or math.inf
-        texts = (item.event.excerpt or "" for slot in self._slots for item in slot.result.events)
+        unmasked = (slot for slot in self._slots if not slot.shown)
+        texts = (item.event.excerpt or "" for slot in unmasked for item in slot.result.events)
         return sum(min(len(text), most) for text in texts) > _MASKED_ON_THE_LOOP
 
     def _look_afresh(self) -> None:
@@ -188,15 +191,19 @@ class WaitLoop:
 
     def _answer_all(self) -> Answer | None:
         self._note_matches()
+        for slot in self._slots:
+            if slot.match and not slot.shown:
+                slot.shown = self._info(slot.match)
         matches = [slot.match for slot in self._slots if slot.match]
         if len(matches) == len(self._slots):
             self._watch = replace(self._watch, failures=())
-            return self._with_every([item.after for item in matches], matches)
+            shown = [slot.shown for slot in self._slots if slot.shown]
+            return self._with_every([item.after for item in matches], shown)
         if urgent := [item for x in self._slots if (item := x.attention or self._failure(x))]:
             failures = [token(x.event.event_id) for x in urgent if x in matches]
             self._watch = replace(self._watch, failures=(*self._watch.failures, *failures))
             targets = [x.attention.after if x.attention else x.origin for x in self._slots]
-            return self._with_every(targets, urgent)
+            return self._with_every(targets, list(map(self._info, urgent)))
         return self._at_loss()
 
     def _failure(self, slot: _Slot) -> PendingEvent | None:
@@ -206,9 +213,9 @@ class WaitLoop:
             return None
         return None if token(match.event.event_id) in self._watch.failures else match
 
-    def _with_every(self, targets: list[Target], items: list[PendingEvent]) -> Answer:
+    def _with_every(self, targets: list[Target], events: list[EventInfo]) -> Answer:
         """No event may be left out, so their texts are cut if they do not fit."""
-        events, fields = [self._info(item) for item in items], self._without_events("event")
+        fields = self._without_events("event")
         if self._bounded and not truncate.fits([events, fields]):
             fields["targets"] = [x.result.target_status for x in self._slots if not x.match]
             events = truncate.truncate_to_fit(events, EventInfo, self._watch.phrase, fields)
