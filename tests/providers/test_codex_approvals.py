@@ -8,6 +8,8 @@ import pytest
 from harness.app_server import AppServer
 from watch.scenes import begin, blocked_wait, only, quiet_state
 
+from watchd.providers.codex.live import server as codex_server
+
 ESCALATED = {"cmd": "git push", "sandbox_permissions": "require_escalated"}
 
 
@@ -126,3 +128,12 @@ def test_the_server_is_asked_only_about_a_call_that_nothing_explains(
     assert (state(engine, codex), server.asked) == ("running", [])
     os.utime(codex.path, (0, 1e9))
     assert (state(engine, codex) == "blocked", bool(server.asked)) == (is_asked, is_asked)
+
+
+def test_many_threads_that_wait_already_do_not_slow_the_news_of_another(codex):
+    server, client = AppServer(codex), codex_server.AppServer(str(codex.root))
+    server.flags = {str(number): ["waitingOnApproval"] for number in range(12)}
+    client.first_waiting([*server.flags, "a", "b"])
+    for changes, thread in enumerate("ab", 1):
+        server.flags[thread] = ["waitingOnApproval"]
+        assert client.sweep() == changes

@@ -66,6 +66,10 @@ class Approvals:
         self._provider, self._root = provider, provider.root
         self._server = AppServer(provider.root)
 
+    def forget(self, thread_id: str) -> None:
+        """The server need not be asked about a thread that has been closed."""
+        self._server.forget([thread_id])
+
     def with_blind_spot(self, held: Presence, directory: str | None, loaded_at: float) -> Presence:
         """Notes when prompts could not be seen. A headless run has none."""
         is_seen = held.one_shot or self._is_on_server(held)

@@ -56,6 +56,7 @@ class CodexLiveness(Liveness):
         if turns and turns.jobs:
             seen = self._open_work.with_ended_jobs(session_id, seen, turns)
         if seen.activity is not Activity.HELD:
+            self._approvals.forget(session_id)
             return seen
         loaded_at = newest_write([self._lock_of(session_id)])
         if not isinstance(turns, CodexTurns):

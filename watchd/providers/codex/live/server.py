@@ -52,10 +52,14 @@ class AppServer:
             since = time.monotonic() - INTEREST_SECONDS
             self._asked_at = {key: at for key, at in self._asked_at.items() if at > since}
             self._heard = {key: self._heard.get(key) for key in self._asked_at}
-            thread_ids = list(self._asked_at)
+            every = list(self._asked_at)
+            # A prompt's coming is more urgent than its answer.
+            working = [key for key in every if not _reason_in(self._heard[key])]
             self._sweeps += 1
-        if thread_ids and (len(thread_ids) <= _MANY_THREADS or self._sweeps % 2):
-            self._statuses(thread_ids)
+        if every and (len(every) <= _MANY_THREADS or self._sweeps % 2):
+            self._statuses(every)
+        elif 0 < len(working) <= _MANY_THREADS:
+            self._statuses(working)
         return self._changes
 
     def is_following(self, thread_id: str) -> bool:
@@ -75,10 +79,8 @@ class AppServer:
         if all(dig(status, "type") in (None, "notLoaded") for status in statuses):
             raise Unreachable
         for thread_id, status in zip(thread_ids, statuses, strict=True):
-            flags = dig(status, "activeFlags")
-            for flag, reason in _REASONS.items():
-                if isinstance(flags, list) and flag in flags:
-                    return thread_id, reason
+            if reason := _reason_in(status):
+                return thread_id, reason
         return None
 
     def _statuses(self, thread_ids: Sequence[str]) -> list[Any]:
@@ -98,6 +100,13 @@ class AppServer:
             requests = {key: {"threadId": each} for key, each in enumerate(thread_ids, 2)}
             return [dig(reply, "result") for reply in _ask(server, "thread/read", requests)]
         return None
+
+
+def _reason_in(status: object) -> str | None:
+    """Why a thread with that status waits for a person, if it does."""
+    flags = dig(status, "activeFlags")
+    known = (why for flag, why in _REASONS.items() if isinstance(flags, list) and flag in flags)
+    return next(known, None)
 
 
 def socket_in(root: str) -> str:
