@@ -223,7 +223,8 @@ class TurnEnd(Struct, frozen=True):
     failure: Failure | None = None
     #: Why the outcome was inferred; None when the transcript states it.
     reason: str | None = None
-    background_work: bool = False
+    #: None if no job is known, but only the end of the session was searched for one.
+    background_work: bool | None = False
     started_at: float | None = None
     effects: Effects = Effects()
 
@@ -369,6 +370,7 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     reason: str | None = None
     failure: Failure | None = None
     background_work: bool = False
+    background_unknown: bool = False
     background: tuple[Background, ...] = ()
     files_changed: tuple[str, ...] = ()
     denied: tuple[Denial, ...] = ()

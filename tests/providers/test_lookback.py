@@ -121,7 +121,8 @@ def test_a_job_holds_done_however_far_back_it_began(engine, agent):
     agent.skew += 1
     finish(begin(agent), "Not yet.")
     cursor = engine.arm(agent.id, until=["done"], since="prompt")
-    engine.look(engine.arm(agent.id, until=["turn_end"]))  # Its reader knows only recent jobs.
+    ended = engine.wait(engine.arm(agent.id, until=["turn_end"], since="prompt"))
+    assert only(ended, "background_work", "background_unknown") == (None, True)
     assert engine.look(engine.arm(agent.id, until=["idle"]))["status"] == "waiting"
     agent.skew += 1
     end_job(begin(agent), kind, "4242")

@@ -57,6 +57,7 @@ class EventFields(TurnInfo, total=False):
     host: str
     project_key: str
     background_work: bool
+    background_unknown: bool
     background: list[JobInfo]
     files_changed: list[str]
     denied: list[DenialInfo]

@@ -125,6 +125,8 @@ class Turns:
         self.started: TurnStart | None = None
         self.recent: deque[TurnEnd] = deque(maxlen=_RECENT_TURNS)
         self.jobs: dict[str, Job] = {}
+        #: False if older jobs may be missing, since the search for them did not reach the start.
+        self.has_all_jobs = True
         #: A command that may be running. It counts only while the agent says that one is.
         self.possible_job: Job | None = None
         self._queued = 0
@@ -268,6 +270,7 @@ class Turns:
         """The process has left, and its jobs and its queue with it."""
         self._left_behind = self.pause()
         self.jobs.clear()
+        self.has_all_jobs = True
         self.queued, self.taken, self.left, self.possible_job = 0, 0, True, None
 
     def end(
@@ -357,7 +360,7 @@ class Turns:
             outcome,
             text,
             reason=reason,
-            background_work=bool(self.jobs),
+            background_work=bool(self.jobs) if self.jobs or self.has_all_jobs else None,
             started_at=turn.started_at,
             effects=turn.effects,
         )

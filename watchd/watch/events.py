@@ -58,7 +58,8 @@ def outcome_of(end: TurnEnd) -> dict[str, Any]:
 
 
 def end_event(session: SessionRef, end: TurnEnd) -> Event:
-    fields = outcome_of(end) | {"background_work": end.background_work}
+    left = end.background_work
+    fields = outcome_of(end) | {"background_work": bool(left), "background_unknown": left is None}
     return new_event(session, EventKind.TURN_END, end.id, end.at, **fields)
 
 

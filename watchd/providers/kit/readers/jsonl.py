@@ -261,6 +261,7 @@ class JsonlReader(Generic[R]):
         if with_jobs and self._decoder.job_markers:
             floor = recent_floor(chain, until) if with_jobs == "recent" else START
             self._decode_jobs(chain, floor, until)
+            self.turns.has_all_jobs = floor == START
         else:
             self._decode_head(chain, until)
         self.turns.forget()
