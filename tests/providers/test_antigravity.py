@@ -11,6 +11,7 @@ from providers.following import Follower, found
 from providers.reading import history, told
 from providers.samples import Sample, age
 from providers.wire import message
+from watch.scenes import only
 
 from watchd.discovery.changes import ChangeWatcher
 from watchd.discovery.registry import ProviderRegistry
@@ -123,6 +124,30 @@ def test_a_background_task_holds_off_idle_and_wakes_another_turn(engine, talk):
     ends = [event for event in history(engine, ID) if event["kind"] == "turn_end"]
     assert ends == follower.events[:2]
     assert [end.get("background_work") for end in ends] == [True, None]
+
+
+def use(number, tool, output, **arguments):
+    call = step(number, "PLANNER_RESPONSE", "", tool_calls=[{"name": tool, "args": arguments}])
+    return call, step(number + 1, "GENERIC", output)
+
+
+@pytest.mark.parametrize(
+    "kill", [{"Action": "kill_all"}, {"Action": "kill", "ConversationIds": ["c2"]}]
+)
+def test_subagents_hold_done_until_each_has_reported_or_is_killed(engine, talk, kill):
+    created = 'Created the following subagents:\n{"conversationId": "c1"}\n{"conversationId": "c2"}'
+    talk.add(ask(0, "One"), *use(1, "invoke_subagent", created), say(3, "Waiting."))
+    cursor = engine.arm(ID, until=["done"], since="prompt")
+    assert engine.look(cursor)["status"] == "waiting"
+
+    report = "[Message] timestamp=2026-10-18T21:10:07Z sender=c1 priority=HIGH content=Found it."
+    talk.add(step(4, "SYSTEM_MESSAGE", report, "SYSTEM"))
+    talk.add(*use(5, "manage_task", "No background tasks are currently running"), say(7, "Half."))
+    assert engine.look(cursor)["status"] == "waiting"
+
+    talk.add(step(8, "SYSTEM_MESSAGE", "Time is up.", "SYSTEM"))
+    talk.add(*use(9, "manage_subagents", "Killed.", **kill), say(11, "All."))
+    assert only(engine.wait(cursor), "kind", "excerpt") == ("done", "All.")
 
 
 def test_each_better_store_takes_over_with_no_gap_and_no_repeat(engine, talk):

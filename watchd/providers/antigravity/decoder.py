@@ -12,16 +12,19 @@ _ANSWERED = Proposal(Outcome.COMPLETED, hold=0.5, inferred=True)
 _TASK_BEGUN = re.compile(r"(?m)^Tool is running as a background task with task id: (\S*\w)")
 _TASK_OVER = re.compile(r'Task(?: id)? "([^"]+)" (?:finished|(?:was )?cancell?ed)')
 _NONE_LEFT = re.compile("No background tasks are currently running|tasks have been stopped")
+_SUBAGENTS_BEGUN = re.compile(r"(?m)^Created the following subagents?:")
+_SUBAGENT = re.compile(r'"conversationId":\s*"([\w-]+)"')
+_SENDER = re.compile(r"\[Message\] timestamp=\S+ sender=([\w-]+) ")
 
 
 class AntigravityDecoder(Decoder[AgentStep]):
-    """Proposes an end at each reply that calls no tool, and tracks background tasks."""
+    """Proposes an end at each reply that calls no tool, and tracks tasks and subagents."""
 
     def __init__(self) -> None:
         super().__init__()
         #: A notice has come since the last reply.
         self._has_notice = False
-        #: Tasks whose end the model is yet to hear of. Until it has, the session is not idle.
+        #: Jobs whose end the model is yet to hear of. Until it has, the session is not idle.
         self._finished: list[str] = []
 
     def _decode(self, record: AgentStep, at: float | None, part: int, offset: int) -> None:
@@ -37,6 +40,7 @@ class AntigravityDecoder(Decoder[AgentStep]):
             case StepKind.NOTICE:
                 self._has_notice = True
                 self._finished += _TASK_OVER.findall(record.text)
+                self._finished += filter(self.turns.jobs.get, _SENDER.findall(record.text))
                 self._note_if_none_left(record.text)
             case StepKind.CHECKPOINT if record.text:
                 self.turns.note(Compaction(record.id, at, record.text))
@@ -84,10 +88,26 @@ class AntigravityDecoder(Decoder[AgentStep]):
         for task in _TASK_OVER.findall(step.text):
             self.turns.jobs.pop(task, None)
         self._note_if_none_left(step.text)
+        if call and not failed:
+            self._note_subagents(call, step)
+
+    def _note_subagents(self, call: ToolCall, output: AgentStep) -> None:
+        if call.name == "invoke_subagent" and _SUBAGENTS_BEGUN.search(output.text):
+            for subagent in _SUBAGENT.findall(output.text):
+                self.turns.begin_job(subagent, Job(JobKind.SUBAGENT, output.at))
+        elif call.name == "manage_subagents":
+            action, named = dig(call.input, "Action"), str(dig(call.input, "ConversationIds"))
+            for subagent in self._jobs_of(JobKind.SUBAGENT):
+                if action == "kill_all" or (action == "kill" and subagent in named):
+                    del self.turns.jobs[subagent]
 
     def _note_if_none_left(self, text: str) -> None:
         if self.turns.jobs and _NONE_LEFT.search(text):
-            self.turns.jobs.clear()
+            for task in self._jobs_of(JobKind.COMMAND):
+                del self.turns.jobs[task]
+
+    def _jobs_of(self, kind: JobKind) -> list[str]:
+        return [key for key, job in self.turns.jobs.items() if job.kind is kind]
 
     def _end_finished(self) -> None:
         while self._finished:

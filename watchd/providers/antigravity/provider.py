@@ -27,6 +27,11 @@ _DATABASE = re.compile(r"(.+)/conversations/([^/]+)\.db")
 _SIDE_FILE = re.compile(r".+/(?:conversations|annotations)/([^/]+)\.(?:db-wal|pbtxt)")
 _LOGS = [".system_generated", "logs"]
 _CUT, _UNCUT = "transcript.jsonl", "transcript_full.jsonl"
+_FIRST_REPORT_ONLY = (
+    "a subagent counts as finished at its first message to the session, so any work that it does "
+    "after that cannot be seen"
+)
+_NO_JOBS = "it has no transcript, so its subagents and background tasks cannot be seen"
 _FOLDERS = ("antigravity-cli", "antigravity-ide", "antigravity")
 
 
@@ -154,6 +159,8 @@ class _AntigravityWaiting(Waiting[Antigravity]):
                 "only at the next prompt. Set a timeout, or add `--stalled`"
             )
         names = {os.path.basename(path) for path in self.provider.files.get(session_id, ())}
+        if Condition.DONE in conditions or Condition.IDLE in conditions:
+            yield _FIRST_REPORT_ONLY if names & {_CUT, _UNCUT} else _NO_JOBS
         if _CUT in names and _UNCUT not in names and Condition.PHRASE in conditions:
             yield "its transcript leaves out the middle of a long message, and any phrase in that"
 
