@@ -198,6 +198,34 @@ def test_rules_that_approve_or_forbid_are_rights_too(box):
     assert '["git", "push"]' in refusal(edits, codex)
 
 
+def test_a_rule_that_codex_has_loaded_counts_once_its_file_is_gone(box):
+    sender, receiver = codex_in(box), codex_in(box)
+    loaded = {"permissions": {"approved_command_prefixes": [["git", "[push|pull]"]]}}
+    receiver.record("world_state", full=True, state=loaded)
+    receiver.record("world_state", full=False, state={"permissions": {"instructions": "a1"}})
+    assert '["git", ["push", "pull"]]' in refusal(sender, receiver)
+    write(sender.root / "rules/default.rules", 'prefix_rule(["git", ["push", "pull"]])')
+    assert verdict(sender, receiver) == "y"
+
+
+def test_a_folder_that_was_added_for_one_session_counts(box):
+    sender, receiver = claude_in(box, "acceptEdits"), claude_in(box, "acceptEdits")
+
+    def note(claude, *folders):
+        snapshot = {"additionalWorkingDirectories": folders}
+        claude.record("attachment", attachment={"type": "environment", "snapshot": snapshot})
+
+    note(receiver, "/srv/a")
+    assert "/srv/a" in refusal(sender, receiver)
+    note(sender, "/srv/a")
+    assert verdict(sender, receiver) == "y"
+    said = "Added \x1b[1m/srv/b c\x1b[22m as a working directory for this session"
+    receiver.record("user", message={"content": f"<local-command-stdout>{said}"})
+    assert "in /srv/b c without" in refusal(sender, receiver)
+    note(receiver)
+    assert verdict(sender, receiver) == "y"
+
+
 def test_another_project_is_out_of_reach_and_a_worktree_is_not(box):
     git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.org"]
     for step in ("init -q", "commit -q --allow-empty -m first", "worktree add -q ../tree"):

@@ -242,6 +242,21 @@ def test_its_rights_are_those_of_its_tools(box, state, extra, reach, is_unlimite
     assert (rights and rights.reach, rights and rights.is_unlimited) == (reach, is_unlimited)
 
 
+def test_a_guard_counts_before_it_has_asked(box):
+    def rights_with(name, source):
+        (folder := box.home / name / ".pi/extensions").mkdir(parents=True)
+        (folder / "guard.ts").write_text(source)
+        facts = {"cwd": str(box.home / name), "extra": {"tools": ["bash"]}}
+        record.update("pi", name, os.getpid(), state="busy", **facts)
+        return Pi(str(box.home / ".pi/agent")).permissions.rights(name, time.monotonic())
+
+    guard = 'export default (pi) => pi.on("tool_call", () => ({ block: true }));'
+    free, guarded = rights_with("a", 'pi.on("turn_end", beep);'), rights_with("b", guard)
+    assert free.is_unlimited and "guard.ts" in free.excess_over(guarded)
+    assert rights_with("c", guard).excess_over(guarded) is None
+    assert rights_with("d", guard.replace("true", "false")).excess_over(guarded)
+
+
 def test_its_prompts_are_memory(box, engine, pi):
     (notes := box.home / ".pi/agent/APPEND_SYSTEM.md").write_text("Feed the walrus.")
 

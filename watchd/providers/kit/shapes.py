@@ -63,18 +63,21 @@ def checked_file(path: str, shape: object, parse: Callable[[str], object] = json
 
 
 def checked_records(
-    path: str, *words: bytes, is_harmless: Callable[[bytes], object] = lambda _: False
+    path: str, *words: bytes, is_harmless: Callable[[bytes], object] | None = lambda _: False
 ) -> Iterator[Json]:
     """The records of a JSONL file that hold one of the words, newest first.
 
-    Raises ``Damaged`` on reaching a part that cannot be read, unless that ``is_harmless``.
+    Raises ``Damaged`` on reaching a part that cannot be read, unless that ``is_harmless``. With
+    None, only the parts that hold a word are looked at, which is far quicker.
     """
     try:
         for line in _settled_lines(path):
+            if is_harmless is None and not any(word in line for word in words):
+                continue
             for record in reversed(list(records_in([Line(0, len(line), line)], _unparsed))):
                 data = record.data or b""
                 is_wanted = any(word in data for word in words)
-                if record.value is None and (is_wanted or not is_harmless(data)):
+                if record.value is None and (is_wanted or (is_harmless and not is_harmless(data))):
                     raise Damaged(path)
                 if is_wanted and (value := object_in(record.value or b"")):
                     yield value

@@ -11,6 +11,7 @@ from watchd.providers.kit.presence_records.record import PresenceRecord
 from watchd.providers.kit.programs import command_of
 from watchd.providers.kit.shapes import fits
 from watchd.providers.parts.permissions import Permissions, Reach, Rights
+from watchd.providers.pi.guards import guards_in
 from watchd.providers.presence import Claim
 
 _SHELLS = frozenset({"bash", "powershell"})
@@ -69,8 +70,11 @@ class PiPermissions(Permissions):
         if record.extra.get("tools") is None:
             return None
         tools = set(record.extra["tools"])
-        if tools & _SHELLS and record.extra.get("has_gate"):
-            return Rights(Reach.EVERYTHING, "an extension asks", denied=frozenset({_GATE}))
+        guards = set(guards_in(self._liveness.provider.root, record.cwd))
+        if record.extra.get("has_gate"):
+            guards.add(_GATE)
+        if tools & _SHELLS and guards:
+            return Rights(Reach.EVERYTHING, "an extension guards it", denied=frozenset(guards))
         if tools & _SHELLS:
             return Rights(Reach.EVERYTHING, "pi never asks", bypasses=True)
         only_reads = all(x in _READING_TOOLS or x.startswith(_OWN_TOOLS) for x in tools)

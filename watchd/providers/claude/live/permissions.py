@@ -5,8 +5,11 @@ import os
 import re
 from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
 from watchd.providers.base import Provider
 from watchd.providers.claude.live import mode_notes
+from watchd.providers.claude.live.added_folders import added_folders
 from watchd.providers.claude.live.registry import Registry, RegistryEntry
 from watchd.providers.claude.live.settings import BYPASS, FLAG, ClaudeSettings
 from watchd.providers.kit.shapes import Damaged, checked_records
@@ -36,7 +39,7 @@ _RULE_IN_OPTION = re.compile(r"[^\s,(]+(?:\([^)]*\))?")
 
 
 class ClaudePermissions(Permissions):
-    """The mode comes from the transcript, and all else from the settings of the holder."""
+    """The mode and added folders come from the transcript, and all else from the settings."""
 
     delay = "A mode that is chosen with Shift+Tab counts from the session's next prompt."
 
@@ -61,7 +64,7 @@ class ClaudePermissions(Permissions):
         return self.rights(session_id, as_of)
 
     def rights_in_mode(self, session_id: str, mode: str, as_of: float) -> Rights | None:
-        found = {rights_of(mode, self._settings_of(x)) for x in self._holders(session_id, as_of)}
+        found = {self._rights_in(x, as_of, mode) for x in self._holders(session_id, as_of)}
         return found.pop() if len(found) == 1 else None
 
     def inbound(self, session_id: str, as_of: float, *, sender_bypasses: bool | None) -> Inbound:
@@ -79,9 +82,18 @@ class ClaudePermissions(Permissions):
             self._provider.root, str(holder.cwd), arguments, holder.started_at / 1000
         )
 
-    def _rights_in(self, holder: RegistryEntry, as_of: float) -> Rights | None:
+    def _rights_in(
+        self, holder: RegistryEntry, as_of: float, mode: str | None = None
+    ) -> Rights | None:
         settings = self._settings_of(holder)
-        return rights_of(self._mode(holder, settings, as_of), settings)
+        rights = rights_of(self._mode(holder, settings, as_of) if mode is None else mode, settings)
+        if not (rights and rights.folders):
+            return rights
+        try:
+            added = added_folders(self._path_of(holder.session_id, as_of))
+        except Damaged:
+            return None
+        return replace(rights, folders=_absolute([*rights.folders, *added], settings.directory))
 
     def _inbound_in(
         self, holder: RegistryEntry, as_of: float, sender_bypasses: bool | None

@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from watchd.providers.base import Provider
 from watchd.providers.codex.live import server
-from watchd.providers.codex.live.rules import approved_in
+from watchd.providers.codex.live.rules import approved_in, loaded_in
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import newest_write
 from watchd.providers.kit.shapes import Damaged, checked_records, fits
@@ -64,7 +66,20 @@ class CodexPermissions(Permissions):
             recorded = None
         if not recorded and liveness.holds_for_others(presence.pid):
             recorded = self._on_server(session_id)
-        return rights_of(recorded, self._provider.root) if recorded else None
+        rights = rights_of(recorded, self._provider.root) if recorded else None
+        if rights is None or rights.reach is Reach.EVERYTHING:
+            return rights
+        try:
+            return replace(
+                rights, allowed=rights.allowed.union(loaded_in(self._rollouts(session_id)))
+            )
+        except Damaged:
+            return None
+
+    def _rollouts(self, session_id: str) -> list[str]:
+        """The newest first."""
+        paths = self._provider.files.get(session_id, ())
+        return sorted(filter(os.path.exists, paths), key=os.path.getmtime, reverse=True)
 
     def _on_server(self, session_id: str) -> Mapping[str, Any] | None:
         """In the rollout's words, for a thread that has had no turn since it was opened."""
@@ -86,8 +101,7 @@ class CodexPermissions(Permissions):
 
     def _recorded(self, session_id: str, opened_at: float) -> Mapping[str, Any] | None:
         """An older record does not count: a resume can change the sandbox, and records nothing."""
-        paths = self._provider.files.get(session_id, ())
-        for path in sorted(filter(os.path.exists, paths), key=os.path.getmtime, reverse=True):
+        for path in self._rollouts(session_id):
             for record in checked_records(path, _TURN.encode(), _CHANGE.encode()):
                 if (parse_time(record.get("timestamp")) or 0) < opened_at - _ROUNDING_SECONDS:
                     break
