@@ -24,7 +24,7 @@ def kept_by(caller: Caller) -> int | None:
         return None
     root = caller.env.get("CODEX_HOME") or os.path.join(caller.home, ".codex")
     path, server = os.path.join(root, "config.toml"), caller.glimpses.get(caller.pid or 0)
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, OverflowError, RecursionError):
         # What was written after the server started may not be in force.
         if server and (written_at := os.stat(path).st_mtime) < server.started_at:
             return max(CODEX_BYTES, int(_least_tokens(path, written_at) * _BYTES_A_TOKEN))
