@@ -1,13 +1,11 @@
 """The tools that hand a message to another session, and that read one."""
 
-from typing import Annotated
-
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from ccwatch_mcp.advice import next_step, with_next
 from ccwatch_mcp.arguments import Arguments, derive
 from ccwatch_mcp.tool import DELETES, READS, Tool, ToolContext, ToolResult, plain_tool
-from ccwatch_mcp.waiting_tools import MAX_WAIT_SECONDS, as_seconds, limit_of
+from ccwatch_mcp.waiting_tools import MAX_WAIT_SECONDS, Seconds, limit_of
 from watchd.api.messages import Ask, InboxEntry, MessageCancel, MessageRead
 from watchd.api.watches import WhoAmI
 
@@ -20,7 +18,7 @@ _ASK_DESCRIPTIONS = {
 
 
 class _AskExtras(Arguments):
-    max_wait_seconds: Annotated[float, BeforeValidator(as_seconds)] = Field(
+    max_wait_seconds: Seconds = Field(
         50, ge=0, le=MAX_WAIT_SECONDS, description=f"Up to {MAX_WAIT_SECONDS}"
     )
 
