@@ -147,10 +147,9 @@ def test_only_a_session_with_a_daemon_can_ask(box, sleeper):
 def test_the_supervisor_leaves_with_the_state_folder(box, sleeper):
     sleeper.set(box.arm("--channel", "news"))
     box.await_clients(1)  # The supervisor has started.
-    # A client that loses the daemon before its greeting is answered starts another.
-    until(lambda: all(x.status() == "sleeping" for x in box.background()), "the greeting")
-    box.daemon_status()
     shutil.rmtree(box.state.rename(box.home / "gone"), ignore_errors=True)  # In one step.
+    box.state.mkdir(0o700, exist_ok=True)  # The daemon may open a store before it has noticed.
+    (box.state / "state.db").touch()
     until(lambda: not box.background(), "the end of daemon and supervisor")
 
 

@@ -20,10 +20,13 @@ _RESTART_SECONDS = 1.0
 
 def supervise(home: Home, caller: Json, daemon_command: Sequence[str]) -> None:
     with suppress(TimeoutError), locked(home.supervisor_lock, _HANDOVER_SECONDS):
-        while home.state_db.exists():
+        # A daemon is started only just after a look at the lock, which goes with the state folder.
+        command: Sequence[str] = ()
+        while home.supervisor_lock.exists():
             with suppress(Lost, WatchError):
-                if connection := connect(home, daemon_command):
+                if connection := connect(home, command):
                     with closing(connection):
                         connection.call(caller, "keep", {})
                     return
             time.sleep(_RESTART_SECONDS)
+            command = daemon_command
