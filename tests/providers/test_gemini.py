@@ -98,6 +98,23 @@ def test_a_result_that_is_taken_back_unanswered_is_a_failure(box, engine, gemini
     assert told(history(engine, gemini.id)) == ["[failed]"]
 
 
+@pytest.mark.parametrize(
+    "request_to_go_on",
+    [
+        "System: Potential loop detected. Details: Repeating content detected.",
+        "[System: You successfully executed a tool but returned an empty response.]",
+    ],
+)
+def test_geminis_own_request_to_go_on_joins_the_turn(box, engine, gemini, request_to_go_on):
+    gemini.append(gemini.model("", toolCalls=[RAN]), gemini.stamped(type="user", content=RESPONSE))
+    gemini.append(gemini.user(request_to_go_on), gemini.model("Done."))
+    age(box)
+
+    assert [each["outcome"] for each in history(engine, gemini.id) if "outcome" in each] == [
+        "completed"
+    ]
+
+
 def test_a_failure_says_its_kind(engine, gemini):
     gemini.append(gemini.stamped(type="error", content='[API Error: {"error":{"code":429}}]'))
 

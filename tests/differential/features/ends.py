@@ -31,7 +31,9 @@ def two_texts(run, script):
 
 @scenario(END, EVERY)
 def long_answer(run, script):
-    script.add("say", "<nl>".join(f"Naïve line {n} ✓ " + "word " * 20 + "end" for n in range(30)))
+    # Gemini CLI takes a text that repeats itself for a loop.
+    words = (" ".join(f"w{line}x{n}" for n in range(16)) for line in range(30))
+    script.add("say", "<nl>".join(f"Naïve line {n} ✓ {each} end" for n, each in enumerate(words)))
     script.add("next")
     run.shows_answer = False  # It is wrapped and indented there.
 

@@ -151,12 +151,8 @@ class GeminiLiveness(RecordLiveness):
         spans = tuple(turn_ends.spans_in(record))
         if not seen.pid or record.headless:
             return spans
-        # No hook runs after Esc, which also takes the queued prompts back.
-        ends = [(x.started_at, x.at) for x in turns.recent if x.outcome is not Outcome.INTERRUPTED]
-        if turns.running:
-            ends.append((turns.running.started_at, _ended_at(turns)))
         watched_until = max((start for start, _ in spans), default=record.held_since)
-        unwatched = [at for started_at, at in ends if at and (started_at or 0) >= watched_until]
+        unwatched = list(_ends_after(watched_until, turns))
         if unwatched and any(GEMINI_HOOK in x for x in self._hooks_after_reply(record.session)):
             return *spans, *((at, at + _OWN_HOOK_SECONDS) for at in unwatched)
         return spans
@@ -176,6 +172,17 @@ def _ended_at(turns: Turns) -> float | None:
     if turn := turns.running:
         return turn.last_entry_at if turn.proposal else None
     return turns.last.at if turns.last else None
+
+
+def _ends_after(hook_at: float, turns: Turns) -> Iterator[float]:
+    """The ends that get a later `AfterAgent` hook than that one."""
+    for end in turns.recent:
+        # No hook runs after Esc, and an error's notice may be written after its hook has begun.
+        due_at = {Outcome.COMPLETED: end.at, Outcome.FAILED: end.started_at}.get(end.outcome)
+        if end.at and due_at and due_at > hook_at:
+            yield end.at
+    if turns.running and (at := _ended_at(turns)) and at > hook_at:
+        yield at
 
 
 def _has_taken_queued_prompt(seen: Presence, turns: Turns) -> bool:

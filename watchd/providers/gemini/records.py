@@ -8,6 +8,12 @@ from watchd.util.wire import Json
 
 _CONTEXT = ("<session_context>", "<hook_context>")
 _CONTINUATIONS = ("Please continue.", "System: Please continue.")
+#: How the requests begin that follow a loop or an empty reply.
+_CORRECTIONS = (
+    "System: Potential loop detected. Details: ",
+    "[System: You successfully executed a tool but ",
+    "[System: You previously ",
+)
 _FINISHED = ("success", "error", "cancelled")
 
 
@@ -49,7 +55,8 @@ def is_typed(record: Json) -> bool:
     """Whether it is a prompt, and not context, a result, or the harness's request to go on."""
     if record.get("type") != "user" or is_context(record) or responses_in(record, "content"):
         return False
-    return prompt_in(record) not in _CONTINUATIONS
+    prompt = prompt_in(record)
+    return prompt not in _CONTINUATIONS and not prompt.startswith(_CORRECTIONS)
 
 
 def responses_in(holder: Json, key: str) -> list[Json]:
