@@ -123,11 +123,13 @@ class Job(Struct, frozen=True):
     command: str = ""
     #: The agent calls itself idle while this goes on, so being idle does not show it over.
     runs_while_idle: bool = False
+    #: Its process may have gone since, which nothing would show.
+    may_have_died: bool = False
 
     @property
     def may_never_end(self) -> bool:
-        """Whether it may be meant to stay, as a dev server or a repeating timer is."""
-        return self.kind in (JobKind.COMMAND, JobKind.TIMER)
+        """Whether no end may come. A dev server or a repeating timer is meant to stay."""
+        return self.may_have_died or self.kind in (JobKind.COMMAND, JobKind.TIMER)
 
 
 class Denial(Struct, frozen=True):

@@ -150,6 +150,21 @@ def test_subagents_hold_done_until_each_has_reported_or_is_killed(engine, talk, 
     assert only(engine.wait(cursor), "kind", "excerpt") == ("done", "All.")
 
 
+def test_a_subagent_that_never_reports_holds_up_no_later_work(engine, talk):
+    created = 'Created the following subagents:\n{"conversationId": "c1"}'
+    long_ago = ask(0, "One"), *use(1, "invoke_subagent", created), say(3, "Waiting.")
+    talk.add(*(each | {"created_at": "2026-01-02T10:00:00Z"} for each in long_ago))
+    earlier = engine.arm(ID, until=["done"], since="prompt")
+    talk.add(ask(4, "Again"))
+    later = engine.arm(ID, until=["done"])
+    talk.add(say(5, "Fine."))
+
+    assert only(engine.wait(later), "kind", "excerpt") == ("done", "Fine.")
+    first = engine.wait(earlier)["events"][0]
+    assert (first["kind"], first["excerpt"]) == ("background", "Waiting.")
+    assert [job["kind"] for job in first["background"]] == ["subagent"]
+
+
 def test_each_better_store_takes_over_with_no_gap_and_no_repeat(engine, talk):
     long = "Start. " + "word " * 1000 + "End."
     call = message((2, "run_command"), (3, '{"CommandLine": "ls"}'))

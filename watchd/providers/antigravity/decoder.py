@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from watchd.model import Compaction, Job, JobKind, Message, Outcome, Prompt, ToolCall, ToolResult
 from watchd.providers.antigravity.steps import AgentStep, StepKind
 from watchd.providers.kit.decoding import Decoder, dig
@@ -31,6 +33,8 @@ class AntigravityDecoder(Decoder[AgentStep]):
         self._learn(model=record.model)
         match record.kind:
             case StepKind.PROMPT:
+                if record.by_user:
+                    self._doubt_subagents()
                 self._start(record)
                 self.turns.prompt(Prompt(record.id, at, record.text, record.by_user))
             case StepKind.REPLY:
@@ -100,6 +104,11 @@ class AntigravityDecoder(Decoder[AgentStep]):
             for subagent in self._jobs_of(JobKind.SUBAGENT):
                 if action == "kill_all" or (action == "kill" and subagent in named):
                     del self.turns.jobs[subagent]
+
+    def _doubt_subagents(self) -> None:
+        """The prompt may be that of a new process, and a subagent dies with the old one unseen."""
+        for subagent in self._jobs_of(JobKind.SUBAGENT):
+            self.turns.jobs[subagent] = replace(self.turns.jobs[subagent], may_have_died=True)
 
     def _note_if_none_left(self, text: str) -> None:
         if self.turns.jobs and _NONE_LEFT.search(text):
