@@ -257,6 +257,25 @@ def test_a_guard_counts_before_it_has_asked(box):
     assert rights_with("d", guard.replace("true", "false")).excess_over(guarded)
 
 
+def permissions_with_a_logger(box, held_since):
+    (folder := box.home / ".pi/agent/extensions").mkdir(parents=True)
+    (folder / "log.ts").write_text('pi.on("tool_call", console.log);')
+    facts = {"held_since": held_since, "extra": {"tools": ["bash"]}}
+    record.update("pi", "one", os.getpid(), state="busy", **facts)
+    return Pi(str(box.home / ".pi/agent")).permissions
+
+
+def test_a_guard_that_came_after_the_session_counts_only_when_it_sends(box):
+    permissions = permissions_with_a_logger(box, time.time() - 60)
+    assert permissions.rights("one", time.monotonic()).is_unlimited
+    assert not permissions.sender_rights("one", time.monotonic()).is_unlimited
+
+
+def test_with_a_guard_that_has_never_asked_it_still_bypasses_permissions(box):
+    permissions = permissions_with_a_logger(box, time.time())
+    assert permissions.sender_rights("one", time.monotonic()).bypasses
+
+
 def test_its_prompts_are_memory(box, engine, pi):
     (notes := box.home / ".pi/agent/APPEND_SYSTEM.md").write_text("Feed the walrus.")
 

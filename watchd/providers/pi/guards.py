@@ -5,19 +5,23 @@ from pathlib import Path
 
 from watchd.providers.kit.file_provider import text_in
 from watchd.util.digest import digest
+from watchd.util.stat_key import key_at
 
 _PATTERNS = "*.[jt]s", "*/index.[jt]s"
 #: Only a handler of this event can block a call.
 _EVENTS = '"tool_call"', "'tool_call'", "`tool_call`"
 
 
-def guards_in(root: str, directory: str | None) -> Iterator[str]:
-    """Each is named with its content, so that two are equal only if they hold back the same."""
+def guards_in(root: str, directory: str | None, loaded_at: float) -> Iterator[str]:
+    """Those that were there at ``loaded_at``.
+
+    Each is named with its content, so that two are equal only if they hold back the same.
+    """
     folders = [Path(root), Path(directory, ".pi")] if directory else [Path(root)]
     for path in (
         x for top in folders for each in _PATTERNS for x in top.glob(f"extensions/{each}")
     ):
-        text = text_in(str(path))
-        if any(event in text for event in _EVENTS):
+        text, key = text_in(str(path)), key_at(path)
+        if key and key.changed_ns / 1e9 <= loaded_at and any(event in text for event in _EVENTS):
             name = str(path).rpartition("/extensions/")[2]
             yield f"of its extension {name} ({digest(text).hex()[:8]})"

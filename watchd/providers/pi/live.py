@@ -63,6 +63,12 @@ class PiPermissions(Permissions):
         self._liveness = liveness
 
     def rights(self, session_id: str, as_of: float) -> Rights | None:
+        return self._rights(session_id, as_of, sends=False)
+
+    def sender_rights(self, session_id: str, as_of: float) -> Rights | None:
+        return self._rights(session_id, as_of, sends=True)
+
+    def _rights(self, session_id: str, as_of: float, *, sends: bool) -> Rights | None:
         holder = self._liveness.holder_of(session_id, as_of)
         if not (holder and holder.pid and fits(holder.record.extra, _EXTRA)):
             return None
@@ -70,11 +76,14 @@ class PiPermissions(Permissions):
         if record.extra.get("tools") is None:
             return None
         tools = set(record.extra["tools"])
-        guards = set(guards_in(self._liveness.provider.root, record.cwd))
+        # A guard that is newer than the session is in force only after a `/reload`.
+        loaded_at = math.inf if sends else record.held_since
+        guards = set(guards_in(self._liveness.provider.root, record.cwd, loaded_at))
         if record.extra.get("has_gate"):
             guards.add(_GATE)
         if tools & _SHELLS and guards:
-            return Rights(Reach.EVERYTHING, "an extension guards it", denied=frozenset(guards))
+            mode, never_asks = "an extension guards it", _GATE not in guards
+            return Rights(Reach.EVERYTHING, mode, denied=frozenset(guards), bypasses=never_asks)
         if tools & _SHELLS:
             return Rights(Reach.EVERYTHING, "pi never asks", bypasses=True)
         only_reads = all(x in _READING_TOOLS or x.startswith(_OWN_TOOLS) for x in tools)
