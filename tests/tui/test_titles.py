@@ -77,6 +77,7 @@ async def test_links_have_the_titles_of_the_sessions_that_they_lead_to(box, clie
         f"{SECRET} is the token",
         "Make the parseConfig of this long request faster. " * 5,
         "修复/" + "登录页面" * 40,
+        "登录页面" * 24 + "/x",
         "???",
     ],
 )

@@ -1,5 +1,6 @@
 """From a SESSION argument to a session. Everything here lists folders, so it blocks."""
 
+import errno
 import os
 import re
 import time
@@ -279,6 +280,8 @@ class Resolver:
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
+            if error.errno == errno.ENAMETOOLONG:  # It may be a title.
+                return None
             raise unreadable(error) from error
         if session is None:
             raise InvalidArgument(
