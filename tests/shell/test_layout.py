@@ -79,6 +79,16 @@ def test_a_line_goes_on_under_its_column_and_a_command_stays_whole():
     assert shortened("one two three", 10) == "one two…"
 
 
+def test_a_list_of_bookmarks_leaves_a_narrow_terminal_room_for_titles(box, claude):
+    claude.prompt("Fix the parser")
+    box.run("bookmark", "save", claude.id)
+    _, shown = box.on_a_terminal("bookmark", "list", env={"COLUMNS": "80"})
+    row = without_codes(shown).splitlines()[1]
+    assert row.endswith("Fix the parser")
+    assert box.json("bookmark", "show", row.split()[0], "--json")["session_id"] == claude.id
+    assert claude.id in box.run("bookmark", "list").stdout
+
+
 def test_search_shows_three_matches_and_the_way_to_the_rest(box):
     session_id = install(box, "claude/many-steps-headless")
     shown = box.run("search", "next", "--limit", "1").stdout

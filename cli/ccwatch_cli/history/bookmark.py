@@ -16,6 +16,8 @@ from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 
 _HEADER = ("SESSION", "AGENT", "SAVED", "PROJECT", "TAGS", "TITLE")
+#: A whole id leaves a terminal no room for the title, and some ids begin with the time.
+_ID_CHARACTERS = 18
 _ONLY_READABLE = "Its agent keeps it in a database, so the copy can be read, but not restored."
 
 _WHAT_NEXT = (
@@ -209,10 +211,10 @@ def _about(found: api.BookmarkInfo) -> list[str]:
 
 
 def _table(bookmarks: list[api.BookmarkInfo]) -> str:
-    """Ids are whole: once a transcript is gone, its prefix may name another session."""
+    """Ids are long: once a transcript is gone, a short prefix may name another session."""
     rows = [
         (
-            each["session_id"],
+            each["session_id"][: _ID_CHARACTERS if sys.stdout.isatty() else None],
             each["provider"],
             display.when(each["saved_at"]).partition(" ")[0],
             display.project_label(each["project"]),
