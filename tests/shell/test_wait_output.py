@@ -40,6 +40,14 @@ def test_no_control_code_reaches_a_terminal(box, claude, options):
     assert ("For the whole: ccwatch wait cw1_" in shown) == (not options)
 
 
+def test_the_way_to_see_a_masked_answer_gives_that_answer_again(box, claude):
+    answer = "Use ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+    done = box.run(*latest(finish(begin(claude), answer)), "--text")
+    [hint] = [line for line in done.stderr.splitlines() if "masked" in line]
+    assert done.stdout == "Use [masked]\n"
+    assert box.run(*hint.partition(": ccwatch ")[2].split()).stdout == f"{answer}\n"
+
+
 def test_under_all_every_answer_is_whole_and_in_the_order_of_the_targets(box):
     answers = [letter * 20_000 for letter in "abc"]
     workers = [finish(begin(CodexActor(box)), each) for each in answers]

@@ -35,7 +35,6 @@ _OF_A_QUESTION = ("answered", "unanswered", "unattended")
 _KINDS = {"message": "said", "stalled": "has stalled", "exit": "has exited"}
 _UNFINISHED = ("blocked", "stalled", "background")
 _NAMED = 10
-_MASKED = "Secrets are masked. To see them, add --reveal."
 
 
 def print_for_a_person(result: WaitResult, asked_from: str, is_last: bool) -> None:
@@ -54,7 +53,7 @@ def print_for_a_person(result: WaitResult, asked_from: str, is_last: bool) -> No
     if any(event.get("truncated") for event in result["events"]):
         say(f"Some of that is cut. For the whole: ccwatch wait {asked_from} --text", wrap=False)
     if _has_masked(result):
-        say(_MASKED)
+        say(_way_to_reveal(asked_from), wrap=False)
     has_ended = any(x.get("reason") in ("answered", "unanswered") for x in result["events"])
     if is_last and "cursor" in result and not has_ended:
         say(styled(_way_on(result), dim=True), wrap=False)
@@ -74,7 +73,7 @@ def print_answers(result: WaitResult, asked_from: str, is_last: bool) -> None:
     for line in _notes(result):
         say(plain(line), error=True)
     if _has_masked(result):
-        say(_MASKED, error=True)
+        say(_way_to_reveal(asked_from), error=True, wrap=False)
     if is_last and "cursor" in result and _is_unfinished(result):
         say(_way_on(result), error=True, wrap=False)
 
@@ -87,6 +86,11 @@ def left_running(event: EventFields) -> str:
 def _has_masked(result: WaitResult) -> bool:
     """What came through a hub cannot be revealed."""
     return any(event.get("masked") and "host" not in event for event in result["events"])
+
+
+def _way_to_reveal(asked_from: str) -> str:
+    """Repeating `run` or `ask` with the flag would have the work done again."""
+    return f"Secrets are masked. To see them: ccwatch wait {asked_from} --text --reveal"
 
 
 def _answer(event: EventInfo) -> str:
