@@ -10,6 +10,7 @@ from harness.conditions import NO_DAEMON
     ("typed", "hint"),
     [
         ("wait 6ec03aaf", "`ccwatch wait on SESSION`"),
+        ("wait docs", "neither a watch's name nor a cursor"),
         ("wait on 6ec0", "too short"),
         ("wait on 465", "pid:465"),
         ("wait on review", "--channel"),

@@ -383,9 +383,13 @@ def _unseal(text: str) -> bytes:
             content = base64.urlsafe_b64decode(text.removeprefix(PREFIX) + "===")[:-4]
             if content and _seal(content) == text:
                 return content
-    as_a_name = "" if PREFIX in text else " To wait on a session, use `ccwatch wait on SESSION`."
+    if PREFIX not in text:
+        raise CursorInvalid(
+            f"{quoted(text, 40)} is neither a watch's name nor a cursor, which begins with "
+            f"`{PREFIX}`. `ccwatch wait list` shows your watches. To wait on a session, use "
+            "`ccwatch wait on SESSION`."
+        )
     raise CursorInvalid(
         f"{quoted(text, 40)} is not a whole cursor. Copy it again exactly, from `{PREFIX}` to its "
         "end. `ccwatch wait list` shows your open watches, and `ccwatch wait arm` makes a new one."
-        f"{as_a_name}"
     )
