@@ -36,7 +36,8 @@ _options: Callable[[Any], Any] = together(
 def install(**options: Any) -> int:
     """Register with the agents named, or with those found.
 
-    Adds the MCP server, permission to call its tools, and a short skill. All else stays as it is.
+    Adds the MCP server, permission to call most of its tools, a short skill, and the hooks or
+    extension that the agent needs. All else stays as it is.
     """
     from watchd.install import installer  # Help and completion do without its imports.
 
