@@ -386,8 +386,8 @@ def _unseal(text: str) -> bytes:
     if PREFIX not in text:
         raise CursorInvalid(
             f"{quoted(text, 40)} is neither a watch's name nor a cursor, which begins with "
-            f"`{PREFIX}`. `ccwatch wait list` shows your watches. To wait on a session, use "
-            "`ccwatch wait on SESSION`."
+            f"`{PREFIX}`. `ccwatch wait list` shows your watches, and `ccwatch wait arm` makes "
+            "one. To wait on a session, use `ccwatch wait on SESSION`."
         )
     raise CursorInvalid(
         f"{quoted(text, 40)} is not a whole cursor. Copy it again exactly, from `{PREFIX}` to its "
