@@ -264,10 +264,12 @@ class CodexActor(Actor):
         self.event("item_completed", item=item | fields)
 
 
-_sequence = count()
+_last_stamp = 0
 
 
 def uuid7():
-    """Later ones sort later."""
-    stamp = f"{time.time_ns() // 10**6:012x}7{next(_sequence) % 4096:03x}"
-    return str(UUID(stamp + uuid4().hex[16:]))
+    """Later ones sort later. The time is rounded as a record's is, so it is never before one."""
+    global _last_stamp
+    _last_stamp = max(round(round(time.time(), 3) * 1000) << 12, _last_stamp + 1)
+    milliseconds, sequence = divmod(_last_stamp, 1 << 12)
+    return str(UUID(f"{milliseconds:012x}7{sequence:03x}{uuid4().hex[16:]}"))
