@@ -1,8 +1,11 @@
 """OpenCode's database is read while it is written, cheaply, and without a trace."""
 
 import sqlite3
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from unittest.mock import patch
 
 import anyio
@@ -99,24 +102,55 @@ def test_a_write_to_a_log_is_cued_again_since_its_commit_shows_later(box):
     assert anyio.run(count_cues) == ["cue"] * 3
 
 
+def files_beside(path, unread=()):
+    files = path.parent.iterdir()
+    return {x.name: x.name in unread or (x.read_bytes(), x.stat().st_mtime_ns) for x in files}
+
+
+CRASH = """
+import os, sqlite3, sys
+db = sqlite3.connect(sys.argv[1])
+db.executescript("PRAGMA journal_mode=WAL; CREATE TABLE only_in_the_log (x)")
+os._exit(0)
+"""
+
+
+def test_recovery_after_a_crash_is_left_to_the_owner(tmp_path):
+    """OpenCode's server fails for good if it starts while another process recovers the log."""
+    subprocess.run([sys.executable, "-c", CRASH, path := tmp_path / "any.db"], check=True, env={})
+    before = files_beside(path)
+
+    assert foreign_db.read(str(path), foreign_db.tables_in) == {"only_in_the_log"}
+    assert files_beside(path) == before
+
+    (tmp_path / "any.db-shm").unlink()  # A backup may leave it out.
+    assert foreign_db.read(str(path), foreign_db.tables_in) == {"only_in_the_log"}
+
+
+def test_an_owner_that_is_making_its_database_is_not_locked_out(tmp_path):
+    def look_while_it_commits(database):
+        tables = foreign_db.tables_in(database)
+        owner.commit()
+        return tables
+
+    with closing(sqlite3.connect(path := tmp_path / "any.db", timeout=0)) as owner:
+        owner.executescript("BEGIN; CREATE TABLE first (x)")
+        assert foreign_db.read(str(path), look_while_it_commits) == {"first"}
+
+
 @pytest.mark.parametrize("is_open", [True, False])
 def test_nothing_is_changed_or_left_behind_and_no_secret_is_read(engine, store, spy, is_open):
     [session] = store.fill(1)
     if not is_open:
         store.db.close()
 
-    def contents():
-        """Readers note their place in the shared memory, as SQLite requires."""
-        files = store.path.parent.iterdir()
-        return {
-            x.name: x.name.endswith("-shm") or (x.read_bytes(), x.stat().st_mtime_ns) for x in files
-        }
-
-    before = contents()
+    # The owner is in this process, so it shares its writable map of the log's index.
+    shared = {f"{store.path.name}-shm"}
+    before = files_beside(store.path, shared)
     assert engine.call("search", query="Reply")["sessions"]
     assert history(engine, session.id)
 
-    assert contents() == before
+    assert files_beside(store.path, shared) == before
     assert len(before) == (3 if is_open else 1)
     ours = {"session", "session_v2", "session_message", "message", "part", "event_sequence"}
     of_work, of_sqlite = {"session_inbox", "job"}, {"sqlite_master", "pragma_table_info"}

@@ -3,6 +3,7 @@
 import errno
 import os
 import sqlite3
+import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +14,10 @@ from watchd.util.stat_key import StatKey, key_at
 T = TypeVar("T")
 
 _BUSY_SECONDS = 2.0
-_ATTEMPTS = 5
+#: Before each attempt. They give an owner that is opening the database time to finish.
+_PAUSES_SECONDS = 0.0, 0.0, 0.002, 0.01, 0.05, 0.2
+_OWNER_IS_OPENING = "SQLITE_READONLY_RECOVERY", "SQLITE_READONLY_CANTINIT"
+_WITHOUT_LOCKS = "mode=ro&immutable=1"
 
 
 def read(path: str, ask: Callable[[sqlite3.Connection], T]) -> T:
@@ -22,13 +26,12 @@ def read(path: str, ask: Callable[[sqlite3.Connection], T]) -> T:
     Keep it short, since the owner cannot finish a checkpoint meanwhile. A failure is an OSError.
     """
     failure: object = "it keeps changing"
-    for _ in range(_ATTEMPTS):
-        main, log = before = stat_keys(path)
-        if main is None:
-            os.stat(path)
-        # With no log nobody has it open, and an ordinary reader would make one and leave it there.
-        at_rest = log is None and not os.path.exists(f"{path}-journal")
-        uri = Path(path).as_uri() + ("?mode=ro&immutable=1" if at_rest else "?mode=ro")
+    for pause in _PAUSES_SECONDS:
+        if pause:
+            time.sleep(pause)
+        before = stat_keys(path)
+        options = _options_for(path, *before)
+        uri = f"{Path(path).as_uri()}?{options}"
         try:
             with closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as database:
                 database.text_factory = bytes
@@ -36,12 +39,23 @@ def read(path: str, ask: Callable[[sqlite3.Connection], T]) -> T:
                 answer = ask(database)
         except sqlite3.Error as error:
             failure = error
-            if stat_keys(path) == before:
+            awaits_owner = getattr(error, "sqlite_errorname", None) in _OWNER_IS_OPENING
+            if not awaits_owner and stat_keys(path) == before:
                 break
         else:
-            if not at_rest or stat_keys(path) == before:
+            if options != _WITHOUT_LOCKS or stat_keys(path) == before:
                 return answer
     raise OSError(errno.EIO, f"SQLite cannot read it: {failure}", path)
+
+
+def _options_for(path: str, main: StatKey | None, log: StatKey | None) -> str:
+    """An owner may not wait for a lock as it starts, so none is taken that could stop it."""
+    size = main.size if main else os.stat(path).st_size
+    # With no log nobody has it open, and an ordinary reader would make one and leave it there.
+    if not size or not (log or os.path.exists(f"{path}-journal")):
+        return _WITHOUT_LOCKS
+    # After a crash an ordinary reader would rebuild the log's index, under an exclusive lock.
+    return "mode=ro&readonly_shm=1" if os.path.exists(f"{path}-shm") else "mode=ro"
 
 
 def files_of(path: str) -> tuple[str, str]:
