@@ -13,10 +13,10 @@ from watchd.providers import diffs
 from watchd.providers.claude.jobs import ClaudeJobs
 from watchd.providers.codex import calls
 from watchd.providers.kit.branches import RecordTree
-from watchd.providers.kit.file_provider import parse_commented_json
 from watchd.providers.kit.programs import Command
 from watchd.providers.peer_message import PeerMessage, message_id_in
 from watchd.providers.turns import Turns
+from watchd.util import jsonc
 
 # A process's argument has no NUL, and bytes that are no UTF-8 come as these surrogates.
 WORDS = st.sampled_from(
@@ -143,4 +143,4 @@ def test_a_long_text_that_is_never_closed_stops_no_parser(start, piece):
     assert text in PeerMessage(OWN_ID, "", text).framed_for_envelope
     assert Command.of(["sh", text, "script"]).is_shell
     with pytest.raises(ValueError):
-        parse_commented_json(text)
+        jsonc.load(text)

@@ -9,7 +9,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,8 +29,9 @@ from watchd.providers.claude.live.settings import ClaudeSettings
 from watchd.providers.codex.live import permissions as codex
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.presence_records import record
-from watchd.providers.kit.shapes import checked_records
+from watchd.providers.kit.shapes import Damaged, checked_records
 from watchd.providers.opencode.live import rules as opencode
+from watchd.providers.opencode.live.terminal_settings import accepts_all
 from watchd.providers.parts.permissions import Reach, Rights
 from watchd.settings.paths import Home
 
@@ -137,6 +140,10 @@ def source_of(name, home, pid):
             return in_file(root / "config.toml", sound, lambda: codex.rights_of(turn, str(root)))
         case "codex", _:
             return Source(CODEX_TURN | CODEX_TURNS[part], lambda x: codex.rights_of(x, str(root)))
+        case "opencode", "terminal":
+            sound = {"session": {"permissions": "autoaccept"}}
+            env = {"OPENCODE_CONFIG_DIR": str(root)}
+            return in_file(root / "cli.json", sound, lambda: _in_opencodes_terminal(env))
         case "opencode", _:
             return Source({"rules": OPENCODE, "own": OPENCODE[1:], "servers": ["a"]}, _opencode)
         case "copilot", "approvals":
@@ -161,12 +168,18 @@ def _opencode(said):
     return opencode.rights_of(rules, "build", "/app", said.get("servers", []), is_auto=False)
 
 
+def _in_opencodes_terminal(env):
+    rules = opencode.rules_in([{"action": "*", "resource": "*", "effect": "ask"}])
+    with suppress(Damaged):
+        return opencode.rights_of(rules, "build", "/app", [], is_auto=accepts_all(env))
+
+
 def _as_js_writes(value):
     return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
 FILES = ["claude", "codex: config", "copilot: approvals", "copilot: settings"]
-FILES += ["gemini: settings", "gemini: policy"]
+FILES += ["gemini: settings", "gemini: policy", "opencode: terminal"]
 SOURCES = [*FILES, *(f"codex: {name}" for name in CODEX_TURNS), "opencode", "pi"]
 
 
@@ -218,6 +231,30 @@ def test_any_damage_gives_rights_that_can_be_compared(source, data):
         assert rights.excess_over(rights) is None
         assert all(folder.startswith("/") for folder in rights.folders)
         rights.excess_over(other), other.excess_over(rights)
+
+
+TERMINAL_SETTINGS = {
+    "": None,
+    '// "permissions": "autoaccept"\n{"theme": {"name": "autoaccept"}}': None,
+    '{"session": {"permissions": "prompt" /* or "autoaccept" */}}': False,
+    '{"session": {"permissions": "auto\\u0061ccept",},}': True,
+}
+
+
+@pytest.mark.parametrize(("saved", "overriding"), list(product(TERMINAL_SETTINGS, repeat=2)))
+def test_only_the_setting_in_force_has_opencode_accept_all(home, saved, overriding):
+    (folder := Path(home, ".config/opencode")).mkdir(parents=True)
+    (folder / "cli.json").write_text(saved)
+    in_force = saved if TERMINAL_SETTINGS[overriding] is None else overriding
+    env = {"HOME": str(home), "OPENCODE_CLI_CONFIG_CONTENT": overriding}
+    assert accepts_all(env) is bool(TERMINAL_SETTINGS[in_force])
+
+
+@fuzz(60)
+@given(mutated({"session": {"permissions": "prompt"}}).map(json.dumps) | spliced(*'{}[",/*'))
+def test_no_damage_to_its_variable_has_opencode_accept_all(home, text):
+    with suppress(Damaged):
+        assert accepts_all({"HOME": str(home), "OPENCODE_CLI_CONFIG_CONTENT": text}) is False
 
 
 @pytest.mark.parametrize("key", ["approval_policy", "approvals_reviewer", "cwd"])

@@ -24,6 +24,7 @@ from watchd.providers.cursor.repeats import Repeats, is_mark
 from watchd.providers.gemini import prompt_log, settings
 from watchd.providers.kit import result_limits, shapes
 from watchd.providers.kit.shapes import Damaged, checked_records
+from watchd.providers.pi.provider import Pi
 from watchd.settings.approvals import APPROVAL_HOOK, APPROVED_TOOLS
 from watchd.settings.paths import Home
 from watchd.system import processes
@@ -63,6 +64,22 @@ HOOKED = {"hooksConfig": {"enabled": True}, "hooks": {"SessionStart": [{"command
 def test_geminis_settings_run_no_hook_that_they_do_not_name(home, data):
     write(Path(home, "settings.json"), data)
     assert settings.runs_hook(settings.read(str(home)), "ours") <= (b"ours" in data)
+
+
+PATHS = spliced("/", "~", "..", "a", "\0", "\ud83d", "a" * 300)
+CHOICES = PATHS.map(lambda path: json.dumps({"sessionDir": path}).encode())
+
+
+@fuzz(80)
+@given(any_damage({"sessionDir": "/a"}) | CHOICES)
+def test_no_settings_of_pis_hide_the_sessions_in_its_usual_folder(home, data):
+    root = Path(home, ".pi/agent")
+    write(root / "settings.json", data)
+    provider = Pi(str(root))
+    usual, *chosen = provider.transcript_folders
+    assert usual == "sessions" and not (chosen and provider.settings_error)
+    for folder in chosen:
+        assert os.path.isabs(folder) and b"\0" not in os.fsencode(folder)
 
 
 @fuzz(40)

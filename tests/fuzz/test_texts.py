@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from providers.wire import message
 
 from watchd.errors import InvalidArgument
-from watchd.install import jsonc
 from watchd.providers.kit.readers.protobuf import Fields
+from watchd.util import jsonc
 from watchd.util.durations import parse_duration
 from watchd.util.times import format_time, parse_date, parse_time
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from watchd.install import jsonc
+from watchd.util import jsonc
 
 TOML_LAYOUTS = {
     "no final newline": 'model = "m" # one',

@@ -9,10 +9,11 @@ from typing import Any
 from msgspec import UNSET
 
 from watchd.errors import InvalidArgument
-from watchd.install import jsonc, toml
+from watchd.install import toml
 from watchd.install.clients.base import ListItem, Setting
 from watchd.install.files import FileDraft, Route
 from watchd.install.receipts import Splice
+from watchd.util import jsonc
 from watchd.util.text import parse_toml
 
 

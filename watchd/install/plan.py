@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from watchd.errors import InvalidArgument
-from watchd.install import clients, jsonc
+from watchd.install import clients
 from watchd.install.clients.base import NAME, SERVE, Launcher, ListItem, McpClient, OwnFile, Setting
 from watchd.install.document import SettingsDocument, dotted
 from watchd.install.edits import OwnFileEdit, SettingsEdit
 from watchd.install.files import read
 from watchd.install.launcher import PASSED_VARIABLES
 from watchd.install.receipts import Receipt, Receipts, WrittenSetting, digest_of
+from watchd.util import jsonc
 
 SKILL_FILE = "SKILL.md"
 #: By its suffix or its name, what a receipt's file is if it holds no settings.

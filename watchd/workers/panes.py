@@ -4,16 +4,16 @@ A process's variables say only which terminal to ask, since it may have inherite
 another pane. The pane itself is the one that has the process's tty, or that started it.
 """
 
-import json
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
 
 from watchd.api.workers import AttachResult
 from watchd.errors import NotFound
+from watchd.providers.kit.json_fields import objects_at
 from watchd.system import processes
+from watchd.tail.records import embedded_json
 from watchd.workers.own_processes import OwnProcesses
 
 _PATIENCE_SECONDS = 5.0
@@ -65,13 +65,13 @@ def _wezterm(result: AttachResult) -> AttachResult | None:
         return None
     environment = os.environ | {"WEZTERM_UNIX_SOCKET": socket}
     wezterm = ["wezterm", "cli", "--no-auto-start"]
-    for pane in _objects_in(_ask([*wezterm, "list", "--format", "json"], environment)):
-        if pane.get("tty_name") == result["tty"]:
-            result = result | {"terminal": "WezTerm", "pane": str(pane.get("pane_id"))}
-            if _ask([*wezterm, "activate-pane", "--pane-id", result["pane"]], environment) is None:
-                return result
-            return result | {"status": "focused"}
-    return None
+    listing = _ask([*wezterm, "list", "--format", "json"], environment)
+    if not (pane := wezterm_pane(listing or "", result["tty"])):
+        return None
+    result = result | {"terminal": "WezTerm", "pane": pane}
+    if _ask([*wezterm, "activate-pane", "--pane-id", pane], environment) is None:
+        return result
+    return result | {"status": "focused"}
 
 
 def _kitty(result: AttachResult) -> AttachResult | None:
@@ -83,19 +83,28 @@ def _kitty(result: AttachResult) -> AttachResult | None:
     on_its_tty = [
         each for each in processes.lineage(pid) if processes.terminal_of(each) == result["tty"]
     ]
-    tabs = (tab for window in _objects_in(_ask([*kitty, "ls"])) for tab in window.get("tabs", ()))
-    for pane in (each for tab in tabs for each in tab.get("windows", ())):
-        if pane.get("pid") in on_its_tty:
-            result = result | {"terminal": "kitty", "pane": str(pane.get("id"))}
-            if _ask([*kitty, "focus-window", "--match", f"id:{result['pane']}"]) is None:
-                return result
-            return result | {"status": "focused"}
-    return None
+    if not (pane := kitty_pane(_ask([*kitty, "ls"]) or "", on_its_tty)):
+        return None
+    result = result | {"terminal": "kitty", "pane": pane}
+    if _ask([*kitty, "focus-window", "--match", f"id:{pane}"]) is None:
+        return result
+    return result | {"status": "focused"}
 
 
-def _objects_in(listing: str | None) -> Iterator[dict[str, Any]]:
-    with suppress(ValueError, TypeError):
-        yield from (each for each in json.loads(listing or "") if isinstance(each, dict))
+def wezterm_pane(listing: str, tty: str) -> str | None:
+    panes = objects_at(embedded_json(listing))
+    return _first_id(pane.get("pane_id") for pane in panes if pane.get("tty_name") == tty)
+
+
+def kitty_pane(listing: str, pids: Sequence[int]) -> str | None:
+    windows = objects_at(embedded_json(listing))
+    tabs = (tab for window in windows for tab in objects_at(window, "tabs"))
+    panes = (pane for tab in tabs for pane in objects_at(tab, "windows"))
+    return _first_id(pane.get("id") for pane in panes if pane.get("pid") in pids)
+
+
+def _first_id(ids: Iterable[object]) -> str | None:
+    return next((str(each) for each in ids if type(each) is int and each >= 0), None)
 
 
 def _ask(command: list[str], environment: dict[str, str] | None = None) -> str | None:

@@ -5,10 +5,10 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from watchd.install import jsonc
 from watchd.install.clients.base import NAME, SERVE, Launcher, McpClient, OwnFile, Scope, Setting
 from watchd.install.files import read
 from watchd.settings.approvals import UNAPPROVED_TOOLS
+from watchd.util import jsonc
 
 _COMMON = "opencode_common.js"
 _FILES = "opencode.json", "opencode.jsonc"

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from watchd.providers.copilot.liveness import CopilotLiveness
 from watchd.providers.kit.decoding import dig
-from watchd.providers.kit.file_provider import parse_commented_json
 from watchd.providers.kit.json_fields import object_at, objects_at, string_at
 from watchd.providers.kit.programs import Command, command_of
-from watchd.providers.kit.shapes import Damaged, checked_file, checked_records
+from watchd.providers.kit.shapes import Damaged, checked_file, checked_records, parse_commented_json
 from watchd.providers.parts.permissions import Permissions, Reach, Rights
 from watchd.system import processes
 from watchd.util.projects import project_of

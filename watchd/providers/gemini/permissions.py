@@ -13,10 +13,9 @@ from watchd.providers.gemini import settings
 from watchd.providers.gemini.hook import HAS_ASKED
 from watchd.providers.gemini.liveness import GeminiLiveness
 from watchd.providers.kit.decoding import dig
-from watchd.providers.kit.file_provider import parse_commented_json
 from watchd.providers.kit.json_fields import objects_at
 from watchd.providers.kit.programs import Command, command_of
-from watchd.providers.kit.shapes import Damaged, checked_file
+from watchd.providers.kit.shapes import Damaged, checked_file, parse_commented_json
 from watchd.providers.parts.permissions import Permissions, Reach, Rights
 from watchd.settings.approvals import APPROVED_TOOLS
 from watchd.system import processes

@@ -4,8 +4,8 @@ import os
 
 from watchd.agents import GEMINI_SANDBOX_ROOT
 from watchd.providers.kit.decoding import dig
-from watchd.providers.kit.file_provider import commented_json_in
 from watchd.providers.kit.json_fields import object_at
+from watchd.providers.kit.shapes import Damaged, checked_file, parse_commented_json
 from watchd.util.wire import Json
 
 
@@ -17,7 +17,11 @@ def folder_of(root: str) -> str:
 
 def read(folder: str) -> Json:
     """Empty if they cannot be read."""
-    return object_at(commented_json_in(os.path.join(folder, "settings.json")))
+    path = os.path.join(folder, "settings.json")
+    try:
+        return object_at(checked_file(path, dict, parse_commented_json))
+    except Damaged:
+        return {}
 
 
 def runs_hook(settings: Json, command: str) -> bool:

@@ -3,9 +3,7 @@
 Unless a provider says otherwise, they are JSON lines that only grow.
 """
 
-import json
 import os
-import re
 import time
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -30,7 +28,6 @@ from watchd.tail.records import embedded_json, records_in, scrub
 from watchd.util.wire import Json
 
 _SNIFF_BYTES = 4 << 20
-_STRING_OR_COMMENT = re.compile(r'//[^\n]*|/\*.*?\*/|((?<!\\)"(?:[^"\\]|\\.)*+"|/\*.*)', re.DOTALL)
 _SIDE_FILE_BYTES = 16 << 20
 _BLOCK_BYTES = 256 << 10
 
@@ -191,19 +188,6 @@ def text_in(path: str) -> str:
 
 def json_in(path: str) -> Any:
     return embedded_json(text_in(path))
-
-
-def commented_json_in(path: str) -> Any:
-    """As ``json_in``, for a settings file that may have comments."""
-    return embedded_json(_without_comments(text_in(path)))
-
-
-def parse_commented_json(text: str) -> Any:
-    return json.loads(_without_comments(text) or "{}")
-
-
-def _without_comments(text: str) -> str:
-    return _STRING_OR_COMMENT.sub(r"\1", text).strip()
 
 
 def decode_text(value: object) -> str:

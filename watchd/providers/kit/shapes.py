@@ -21,6 +21,7 @@ import msgspec
 from watchd.tail.backwards import lines_from_end
 from watchd.tail.lines import Line
 from watchd.tail.records import object_in, records_in, scrub_value
+from watchd.util import jsonc
 from watchd.util.wire import Json
 
 _WRITE_PAUSES_SECONDS = (0.01, 0.05, 0.2, 0.5, 0.0)
@@ -45,6 +46,10 @@ def fits(value: object, shape: Any) -> bool:
             for key, each in value.items()
         )
     return isinstance(value, shape)
+
+
+def parse_commented_json(text: str) -> Any:
+    return jsonc.load(text, trailing_commas=False)
 
 
 def checked_file(path: str, shape: object, parse: Callable[[str], object] = json.loads) -> Any:

@@ -1,17 +1,17 @@
 """What a session of OpenCode's may do without asking. It has no setting about a peer's messages."""
 
-import os
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import urlencode
 
 from msgspec.structs import replace
 
 from watchd.providers.kit.decoding import dig
+from watchd.providers.kit.shapes import Damaged
 from watchd.providers.opencode.live.liveness import OpenCodeLiveness, is_version_1
 from watchd.providers.opencode.live.queries import head_of
 from watchd.providers.opencode.live.rules import Rule, rights_of, rules_in
 from watchd.providers.opencode.live.server import SharedServer, Unreachable
+from watchd.providers.opencode.live.terminal_settings import accepts_all
 from watchd.providers.opencode.tables import SessionRow
 from watchd.providers.parts.permissions import Permissions, Rights
 from watchd.system import processes
@@ -58,8 +58,9 @@ class OpenCodePermissions(Permissions):
         server = self._liveness.shared_server(session_id, as_of)
         if not (head.is_v2 and server) or flags & _OWN_SERVER_FLAGS or seen.prompts_hidden_because:
             return None
-        with suppress(Unreachable):
-            return _on_server(server, head, is_auto=is_auto or bool(pid and _accepts_all(pid)))
+        with suppress(Unreachable, Damaged):
+            is_auto = is_auto or bool(pid and accepts_all(processes.environment_of(pid)))
+            return _on_server(server, head, is_auto=is_auto)
         return None
 
 
@@ -78,14 +79,3 @@ def _on_server(server: SharedServer, head: SessionRow, *, is_auto: bool) -> Righ
     ]
     servers = [str(dig(each, "name")) for each in server.get_list(f"mcp?{here}")]
     return rights_of(rules, str(dig(agent, "id")), directory, servers, is_auto=is_auto)
-
-
-def _accepts_all(terminal: int) -> bool:
-    """Whether the terminal's own settings have `session.permissions` at `autoaccept`."""
-    env = processes.environment_of(terminal)
-    top = env.get("XDG_CONFIG_HOME") or os.path.join(env.get("HOME", "/"), ".config")
-    folder = env.get("OPENCODE_CONFIG_DIR") or os.path.join(top, "opencode")
-    settings = env.get("OPENCODE_CLI_CONFIG_CONTENT", "")
-    with suppress(OSError):
-        settings += Path(folder, "cli.json").read_text("utf-8", "replace")
-    return '"autoaccept"' in settings

@@ -1,18 +1,19 @@
-"""Changing one value in JSON that may have comments, and no other character.
+"""Reading JSON that may have comments, and changing one value in it and no other character.
 
 The standard library parses a copy in which comments are blanked out, so the two share offsets.
 """
 
 import json
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from watchd.install.files import Route
 from watchd.util.text import describe_parse_error
 
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
+# A string or a comment that is never closed is searched to its end only once.
+_STRING = r'(?<!\\)"(?:[^"\\\n]++|\\.)*+"'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{,]\s*,|(,)(?=\s*[\]}}])")
 _SEPARATOR = re.compile(r"[\s,:]*")
 _INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
@@ -52,7 +53,7 @@ def first_comment_line(text: str) -> int | None:
     return next((text.count("\n", 0, found.start()) + 1 for found in comments), None)
 
 
-def put(text: str, route: Route, value: object) -> str:
+def put(text: str, route: Sequence[str | int], value: object) -> str:
     """Replace what is at ``route``, or add it to the end of its container, which must exist."""
     if not _to_plain_json(text).strip():
         text += "{}\n" if text.endswith("\n") or not text else "\n{}\n"
@@ -70,7 +71,7 @@ def put(text: str, route: Route, value: object) -> str:
     return f"{comments}\n{indent}{member}\n{outer}{text[container.closing :]}"
 
 
-def delete(text: str, route: Route) -> str:
+def delete(text: str, route: Sequence[str | int]) -> str:
     container, code = _container_at(text, route[:-1]), _blank_comments(text)
     member = container.member(route[-1])
     assert member is not None
@@ -104,7 +105,7 @@ def _append_member(text: str, container: _Container, label: str, value: object) 
     return f"{text[: last.end]},{comments}\n{indent}{member}{rest}"
 
 
-def _container_at(text: str, route: Route) -> _Container:
+def _container_at(text: str, route: Sequence[str | int]) -> _Container:
     plain = _to_plain_json(text)
     container = _container(plain, _skip(plain, 0))
     for key in route:
