@@ -166,7 +166,7 @@ class Merge:
         is_tool = old.table is Table.TOOLS
         has_same_text = old.checksum == row.checksum if is_tool else old.text == row.text
         if has_same_text and (old.role, old.at) == (row.role, row.at) and not draft.is_pruned:
-            _note(draft, row, change.document)
+            note_row(draft, row, change.document)
             if old._replace(text=row.text) != row:
                 change.amended.append(row)
             return row
@@ -270,7 +270,7 @@ def _next_key(document: Document) -> int:
 
 
 def _add(draft: DraftRow, row: Row, change: Change) -> None:
-    _note(draft, row, change.document)
+    note_row(draft, row, change.document)
     if draft.is_pruned:
         change.vacated.append(row)
     else:
@@ -278,7 +278,8 @@ def _add(draft: DraftRow, row: Row, change: Change) -> None:
         change.document.messages += row.role is not Role.TOOL
 
 
-def _note(draft: DraftRow, row: Row, document: Document) -> None:
+def note_row(draft: DraftRow, row: Row, document: Document) -> None:
+    """Gives the draft its order, and the document its times and its last compaction."""
     draft.order = row.order
     if isinstance(draft.entry, Compaction) and not draft.is_kept:
         document.compacted = row.sequence

@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from watchd.index.ingest.backlog import IndexJob, has_grown, is_untouched
+from watchd.index.ingest.comparing import Comparison, Differs
 from watchd.index.ingest.duplicates import CopyFilter, RepeatFilter
 from watchd.index.ingest.edits import LogCheck
 from watchd.index.ingest.matching import DraftRow, Drafts, MergeCause, drafts_of
@@ -53,6 +54,7 @@ class SessionIndexer:
         self._has_more = False
         # The rest lasts for one job, whose earlier steps may not be committed yet.
         self._repeats = RepeatFilter(document, pruned, from_start=False)
+        self._comparison: Comparison | None = None
         self._merge: Merge | None = None
         #: While the session is read again: the document as it was before.
         self._before: Document | None = None
@@ -71,6 +73,10 @@ class SessionIndexer:
         is_done = not (self._has_more or self._copies)
         if is_done and self._merge:
             self._finish_merge(self._merge, change)
+        if is_done and self._before:
+            self._finish_rereading(self._before, change)
+        if is_done:
+            self._merge = self._comparison = self._before = self._copy_filter = None
         if not change.retitles and _titles(old) != _titles(document):
             change.retitle(self._pruned)
         if not self._before:  # Rereading that is cut short begins again, and needs the old values.
@@ -85,8 +91,18 @@ class SessionIndexer:
         return change.seal()
 
     def _read_main(self, db: Db, job: IndexJob, change: Change) -> None:
-        document, is_first = change.document, not self._has_more
-        located, self._has_more = self._scan(db, job, document)
+        document = change.document
+        try:
+            self._take(db, job, change, *self._scan(db, job, document))
+        except Differs:
+            assert self._before is not None
+            batch = self._reread(db, job, document, self._before, may_compare=False)
+            self._take(db, job, change, *batch)
+
+    def _take(
+        self, db: Db, job: IndexJob, change: Change, located: list[Located], more: bool
+    ) -> None:
+        document, is_first, self._has_more = change.document, not self._has_more, more
         drafts = drafts_of(located, self.provider, document.updated_at)
         if drafts and job.extent.written_at and not any(each.entry.at for each in drafts):
             # With no time at all, no search by date would find them.
@@ -97,12 +113,14 @@ class SessionIndexer:
         _attribute_to_parent(drafts, document)
         if self._copy_filter:
             self._copy_filter.take(drafts, located)
-        if is_first and not self._merge:
+        if is_first and not self._before:
             self._absent = self._absent or AbsentRows(db, self.document)
             if self._absent.may_include(drafts, more=self._has_more):
                 self._merge = Merge(db, self.document, self._pruned, MergeCause())
         if self._merge:
             self._merge.take(drafts, located, change, more=self._has_more)
+        elif self._comparison:
+            append(self._comparison.take(db, drafts, document, more=more), change, self._pruned)
         else:
             append(drafts, change, self._pruned)
         self._missed_rewind |= not self._notes.can_take(records)
@@ -145,6 +163,11 @@ class SessionIndexer:
                 if self._notes.can_take(located):
                     return located, more
         self.provider.indexing.forget(old.name)
+        return self._reread(db, job, document, old, may_compare=True)
+
+    def _reread(
+        self, db: Db, job: IndexJob, document: Document, old: Document, *, may_compare: bool
+    ) -> tuple[list[Located], bool]:
         self._reader, *copies = _readers_of(job)
         self._copies, self._copy_filter = deque(copies), CopyFilter() if copies else None
         self._before, self._details = old, Details()
@@ -152,8 +175,11 @@ class SessionIndexer:
         self._repeats = RepeatFilter(old, self._pruned, from_start=True)
         cause = MergeCause(True, old.reading != READING, is_untouched(old, job.extent))
         self.was_rewritten = not cause.may_decode_otherwise
-        self._merge = Merge(db, old, self._pruned, cause)
-        document.messages = self._merge.prose_count
+        if may_compare and not (copies or self._pruned or cause.renews):
+            self._comparison = Comparison(old)
+        else:
+            self._comparison, self._merge = None, Merge(db, old, self._pruned, cause)
+            document.messages = self._merge.prose_count
         document.skipped = document.input_tokens = document.output_tokens = 0
         document.started_at = document.updated_at = document.compacted = document.last_usage = None
         document.is_present = document.needs_rereading = True
@@ -203,19 +229,19 @@ class SessionIndexer:
             document.cwd, document.project = details.cwd, scrub(project_of(details.cwd))
 
     def _finish_merge(self, merge: Merge, change: Change) -> None:
-        assert self._reader is not None
         merge.finish(change)
         self._notes.keep_those_of(merge.absent_rows)
-        if before := self._before:
-            document, details = change.document, self._reader.details
-            if not merge.keeps_prose:  # Else the titles may be those of what was kept.
-                document.title = document.title if details.title else None
-                document.given_name = document.given_name if details.name else None
-            titles = zip(_titles(before), _titles(document), strict=True)
-            change.erases |= any(old not in (None, new) for old, new in titles)
-            change.retitle(merge.tombstones)
-        self._pruned = merge.tombstones
-        self._merge = self._absent = self._before = self._copy_filter = None
+        self._pruned, self._absent = merge.tombstones, None
+
+    def _finish_rereading(self, before: Document, change: Change) -> None:
+        assert self._reader is not None
+        document, details = change.document, self._reader.details
+        if not (self._merge and self._merge.keeps_prose):  # Else they may be of what was kept.
+            document.title = document.title if details.title else None
+            document.given_name = document.given_name if details.name else None
+        titles = zip(_titles(before), _titles(document), strict=True)
+        change.erases |= any(old not in (None, new) for old, new in titles)
+        change.retitle(self._pruned)
 
 
 def _readers_of(job: IndexJob) -> list[Reader]:
