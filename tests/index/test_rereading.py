@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 from harness import ClaudeActor
 from index.asking import page, ran
-from index.test_kept import edit, shown
+from index.test_kept import edit, in_the_files, shown
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_a_copy_changes_nothing_and_what_follows_it_is_added(engine, agent, smal
 
 @pytest.mark.parametrize("at", [0, 2, 4])
 @pytest.mark.parametrize("change", ["edited", "blanked", "removed"])
-def test_a_difference_in_any_batch_is_merged(engine, agent, small_batches, at, change):
+def test_a_difference_in_any_batch_is_merged(box, engine, agent, small_batches, at, change):
     expected = [text for number in range(5) for text in (f"Ask {number}", f"Reply {number}")]
     for number in range(5):
         agent.turn(f"Reply {number}", f"Ask {number}")
@@ -49,6 +49,8 @@ def test_a_difference_in_any_batch_is_merged(engine, agent, small_batches, at, c
 
     assert shown(engine, agent.id) == expected
     assert page(engine, agent.id)["session"]["message_count"] == len(expected)
+    engine.call("sync")
+    assert in_the_files(box, old.encode()) == (change == "removed")
 
 
 def test_memory_does_not_follow_the_text_of_a_session_that_was_copied(box, engine, monkeypatch):

@@ -110,14 +110,40 @@ def files_beside(path, unread=()):
 CRASH = """
 import os, sqlite3, sys
 db = sqlite3.connect(sys.argv[1])
+db.executescript(sys.argv[2])
 db.executescript("PRAGMA journal_mode=WAL; CREATE TABLE only_in_the_log (x)")
 os._exit(0)
 """
 
 
+def left_by_a_crash(folder, earlier=""):
+    path = folder / "any.db"
+    subprocess.run([sys.executable, "-c", CRASH, path, earlier], check=True, env={})
+    return path
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        *(lambda log, size=size: log[:size] for size in (0, 31, 32, 33, 100)),
+        *(lambda log, at=at: log[:at] + b"\xff" + log[at + 1 :] for at in (0, 3, 7, 9, 12, 24)),
+        lambda log: bytes(len(log)),
+    ],
+)
+def test_a_log_that_a_crash_has_cut_or_damaged_is_ignored_as_its_owner_would(tmp_path, spoil):
+    path, log = left_by_a_crash(tmp_path, "CREATE TABLE earlier (x)"), tmp_path / "any.db-wal"
+    log.write_bytes(spoil(log.read_bytes()))
+
+    ours = foreign_db.read(str(path), foreign_db.tables_in)
+
+    with closing(sqlite3.connect(path)) as owner:
+        owner.text_factory = bytes
+        assert ours == foreign_db.tables_in(owner) == {"earlier"}
+
+
 def test_recovery_after_a_crash_is_left_to_the_owner(tmp_path):
     """OpenCode's server fails for good if it starts while another process recovers the log."""
-    subprocess.run([sys.executable, "-c", CRASH, path := tmp_path / "any.db"], check=True, env={})
+    path = left_by_a_crash(tmp_path)
     before = files_beside(path)
 
     assert foreign_db.read(str(path), foreign_db.tables_in) == {"only_in_the_log"}

@@ -18,6 +18,9 @@ _BUSY_SECONDS = 2.0
 _PAUSES_SECONDS = 0.0, 0.0, 0.002, 0.01, 0.05, 0.2
 _OWNER_IS_OPENING = "SQLITE_READONLY_RECOVERY", "SQLITE_READONLY_CANTINIT"
 _WITHOUT_LOCKS = "mode=ro&immutable=1"
+_LOG_HEADER_BYTES = 32
+_LOG_MAGICS = bytes.fromhex("377f0682"), bytes.fromhex("377f0683")
+_PAGE_SIZES = frozenset(1 << power for power in range(9, 17))
 
 
 def read(path: str, ask: Callable[[sqlite3.Connection], T]) -> T:
@@ -49,13 +52,27 @@ def read(path: str, ask: Callable[[sqlite3.Connection], T]) -> T:
 
 
 def _options_for(path: str, main: StatKey | None, log: StatKey | None) -> str:
-    """An owner may not wait for a lock as it starts, so none is taken that could stop it."""
+    """An owner may not wait for a lock as it starts, so these avoid any that could stop it."""
     size = main.size if main else os.stat(path).st_size
     # With no log nobody has it open, and an ordinary reader would make one and leave it there.
     if not size or not (log or os.path.exists(f"{path}-journal")):
         return _WITHOUT_LOCKS
+    # SQLite ignores such a log, but with `readonly_shm` it tries for ten seconds and then fails.
+    if log and log.size >= _LOG_HEADER_BYTES and not _has_frames(f"{path}-wal"):
+        return _WITHOUT_LOCKS
     # After a crash an ordinary reader would rebuild the log's index, under an exclusive lock.
     return "mode=ro&readonly_shm=1" if os.path.exists(f"{path}-shm") else "mode=ro"
+
+
+def _has_frames(log_path: str) -> bool:
+    """Whether the log has a sound header, and something after it."""
+    try:
+        with open(log_path, "rb", buffering=0) as log:
+            start = log.read(_LOG_HEADER_BYTES + 1)
+    except FileNotFoundError:
+        return False
+    is_sound = start[:4] in _LOG_MAGICS and int.from_bytes(start[8:12]) in _PAGE_SIZES
+    return is_sound and len(start) > _LOG_HEADER_BYTES
 
 
 def files_of(path: str) -> tuple[str, str]:
