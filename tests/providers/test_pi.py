@@ -7,6 +7,7 @@ import time
 import uuid
 
 import pytest
+from harness import until
 from providers.logs import Log, described, doctored, remembered, roles_matching, texts_with
 from providers.reading import entries_of, gist, history, reader_of, steps_of, told
 from providers.samples import Sample, age
@@ -15,6 +16,7 @@ from watchd.errors import UnsupportedCondition
 from watchd.model import Compaction, Usage
 from watchd.providers.kit.presence_records import record
 from watchd.providers.parts.permissions import Reach
+from watchd.providers.pi.guards import guards_in
 from watchd.providers.pi.provider import Pi
 from watchd.util.times import format_time
 
@@ -269,6 +271,23 @@ def test_a_guard_that_came_after_the_session_counts_only_when_it_sends(box):
     permissions = permissions_with_a_logger(box, time.time() - 60)
     assert permissions.rights("one", time.monotonic()).is_unlimited
     assert not permissions.sender_rights("one", time.monotonic()).is_unlimited
+
+
+@pytest.mark.parametrize("bring", [os.symlink, os.rename])
+@pytest.mark.parametrize("part", ["guard", "guard/index.ts"])
+def test_an_old_guard_that_is_brought_in_later_was_not_loaded(box, bring, part):
+    root, kept, clock = box.home / ".pi/agent", box.home / "kept", box.home / "clock"
+    (kept / "guard").mkdir(parents=True)
+    (kept / "guard/index.ts").write_text('pi.on("tool_call", ask);')
+    (target := root / "extensions" / part).parent.mkdir(parents=True)
+    clock.touch()
+    loaded_at = clock.stat().st_ctime
+    until(lambda: clock.touch() or clock.stat().st_ctime > loaded_at, "the file system's next tick")
+
+    bring(kept / part, target)
+
+    assert not list(guards_in(str(root), None, loaded_at))
+    assert len(list(guards_in(str(root), None, time.time()))) == 1
 
 
 def test_with_a_guard_that_has_never_asked_it_still_bypasses_permissions(box):

@@ -1,11 +1,11 @@
 """The extensions that may hold back a session's calls. pi does not say which it has loaded."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
 from watchd.providers.kit.file_provider import text_in
 from watchd.util.digest import digest
-from watchd.util.stat_key import key_at
 
 _PATTERNS = "*.[jt]s", "*/index.[jt]s"
 #: Only a handler of this event can block a call.
@@ -21,7 +21,17 @@ def guards_in(root: str, directory: str | None, loaded_at: float) -> Iterator[st
     for path in (
         x for top in folders for each in _PATTERNS for x in top.glob(f"extensions/{each}")
     ):
-        text, key = text_in(str(path)), key_at(path)
-        if key and key.changed_ns / 1e9 <= loaded_at and any(event in text for event in _EVENTS):
+        text = text_in(str(path))
+        if _there_since(path) <= loaded_at and any(event in text for event in _EVENTS):
             name = str(path).rpartition("/extensions/")[2]
             yield f"of its extension {name} ({digest(text).hex()[:8]})"
+
+
+def _there_since(path: Path) -> float:
+    """An older file may have been linked in, or moved in with its folder."""
+    # The folder of all extensions changes with each of them, so its own time tells nothing.
+    ways_in = (x for x in (path, *path.parents[:2]) if x.is_symlink() or x.match("extensions/*"))
+    try:
+        return max(status.st_ctime for status in (path.stat(), *map(Path.lstat, ways_in)))
+    except OSError:
+        return math.inf
