@@ -262,6 +262,12 @@ def test_a_word_that_codex_never_wrote_gives_no_rights(home, key):
     assert codex.rights_of(CODEX_TURN | CODEX_TURNS["no sandbox"] | {key: "x"}, str(home)) is None
 
 
+@pytest.mark.parametrize("folder", ["/a\0", "/\ud83d"])
+def test_a_folder_that_cannot_exist_gives_no_rights(home, folder):
+    sandbox = CODEX_SANDBOX | {"writable_roots": [folder]}
+    assert codex.rights_of(CODEX_TURN | {"sandbox_policy": sandbox}, str(home)) is None
+
+
 @pytest.fixture
 def with_rules(home):
     turn, path = CODEX_TURN | CODEX_TURNS["sandbox"], Path(home, "rules/own.rules")

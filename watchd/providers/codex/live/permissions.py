@@ -13,6 +13,7 @@ from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import newest_write
 from watchd.providers.kit.shapes import Damaged, checked_records, fits
 from watchd.providers.parts.permissions import Permissions, Reach, Rights
+from watchd.tail.records import scrub_value
 from watchd.util.times import parse_time
 
 _TURN, _CHANGE = "turn_context", "thread_settings_applied"
@@ -116,7 +117,8 @@ class CodexPermissions(Permissions):
 
 def rights_of(recorded: Mapping[str, Any], root: str) -> Rights | None:
     """None for a setting of an unknown kind, and for damaged ones."""
-    if not _is_understood(recorded):
+    # No path holds what `scrub` replaces, and its server's replies have not been scrubbed.
+    if not _is_understood(recorded) or scrub_value(recorded) != recorded:
         return None
     directory, approval = str(recorded.get("cwd")), recorded.get("approval_policy")
     profile = recorded.get("permission_profile")
