@@ -274,12 +274,12 @@ def test_a_guard_that_came_after_the_session_counts_only_when_it_sends(box):
 
 
 @pytest.mark.parametrize("bring", [os.symlink, os.rename])
-@pytest.mark.parametrize("part", ["guard", "guard/index.ts"])
+@pytest.mark.parametrize("part", ["extensions", "extensions/guard", "extensions/guard/index.ts"])
 def test_an_old_guard_that_is_brought_in_later_was_not_loaded(box, bring, part):
     root, kept, clock = box.home / ".pi/agent", box.home / "kept", box.home / "clock"
-    (kept / "guard").mkdir(parents=True)
-    (kept / "guard/index.ts").write_text('pi.on("tool_call", ask);')
-    (target := root / "extensions" / part).parent.mkdir(parents=True)
+    (kept / "extensions/guard").mkdir(parents=True)
+    (kept / "extensions/guard/index.ts").write_text('pi.on("tool_call", ask);')
+    (target := root / part).parent.mkdir(parents=True)
     clock.touch()
     loaded_at = clock.stat().st_ctime
     until(lambda: clock.touch() or clock.stat().st_ctime > loaded_at, "the file system's next tick")
