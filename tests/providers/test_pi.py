@@ -259,6 +259,21 @@ def test_a_guard_counts_before_it_has_asked(box):
     assert rights_with("d", guard.replace("true", "false")).excess_over(guarded)
 
 
+@pytest.mark.parametrize("handler", ["gate/hooks.ts", "gate/src/index.ts", "gate/lib/hooks.mjs"])
+def test_a_guard_is_all_the_source_in_its_folder(box, handler):
+    def guards_with(name, text):
+        (path := box.home / "extensions" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return list(guards_in(str(box.home), None, time.time() + 1))
+
+    assert not guards_with("gate/node_modules/pi/index.js", 'emit("tool_call");')
+    assert not guards_with("gate/README.md", "It handles `tool_call`.")
+    [guard] = guards_with(handler, 'pi.on("tool_call", check);')
+    assert guards_with("gate/audit.log", "Blocked rm.") == [guard]
+    [stricter] = guards_with("gate/rules.ts", 'export default ["rm"];')
+    assert stricter != guard
+
+
 def permissions_with_a_logger(box, held_since):
     (folder := box.home / ".pi/agent/extensions").mkdir(parents=True)
     (folder / "log.ts").write_text('pi.on("tool_call", console.log);')

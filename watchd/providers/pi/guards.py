@@ -1,14 +1,14 @@
 """The extensions that may hold back a session's calls. pi does not say which it has loaded."""
 
 import math
+import os
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 
 from watchd.providers.kit.file_provider import text_in
 from watchd.util.digest import digest
 
-_PATTERNS = "*.[jt]s", "*/index.[jt]s"
+_SUFFIXES = ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"
 #: Only a handler of this event can block a call.
 _EVENTS = '"tool_call"', "'tool_call'", "`tool_call`"
 
@@ -19,12 +19,22 @@ def guards_in(root: str, directory: str | None, loaded_at: float) -> Iterator[st
     Each is named with its content, so that two are equal only if they hold back the same.
     """
     folders = [Path(root), Path(directory, ".pi")] if directory else [Path(root)]
-    for top, pattern in product(folders, _PATTERNS):
-        for path in top.glob(f"extensions/{pattern}"):
-            text = text_in(str(path))
-            if _there_since(path, top) <= loaded_at and any(event in text for event in _EVENTS):
-                name = path.relative_to(top / "extensions")
-                yield f"of its extension {name} ({digest(text).hex()[:8]})"
+    for top in folders:
+        for extension in top.glob("extensions/*"):
+            sources = sorted(x for x in _files_of(extension) if x.suffix in _SUFFIXES)
+            text = "\0".join(text_in(str(x)) for x in sources)
+            is_guard = any(event in text for event in _EVENTS)
+            if is_guard and all(_there_since(x, top) <= loaded_at for x in sources):
+                yield f"of its extension {extension.name} ({digest(text).hex()[:8]})"
+
+
+def _files_of(extension: Path) -> Iterator[Path]:
+    """It is one file or a folder. Its dependencies may include pi, which names every event."""
+    if os.path.isfile(extension):
+        yield extension
+    for folder, subfolders, names in os.walk(extension):
+        subfolders[:] = [x for x in subfolders if x != "node_modules" and not x.startswith(".")]
+        yield from (Path(folder, x) for x in names if not x.startswith("."))
 
 
 def _there_since(path: Path, top: Path) -> float:
