@@ -153,6 +153,14 @@ def test_recovery_after_a_crash_is_left_to_the_owner(tmp_path):
     assert foreign_db.read(str(path), foreign_db.tables_in) == {"only_in_the_log"}
 
 
+def test_the_log_of_a_linked_database_is_beside_its_target(tmp_path):
+    path = left_by_a_crash(tmp_path)
+    (link := tmp_path / "link.db").symlink_to(path)
+
+    assert foreign_db.read(str(link), foreign_db.tables_in) == {"only_in_the_log"}
+    assert foreign_db.stat_keys(str(link)) == foreign_db.stat_keys(str(path))
+
+
 def test_an_owner_that_is_making_its_database_is_not_locked_out(tmp_path):
     def look_while_it_commits(database):
         tables = foreign_db.tables_in(database)

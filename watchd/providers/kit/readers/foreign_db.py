@@ -28,6 +28,7 @@ def read(path: str, ask: Callable[[sqlite3.Connection], T]) -> T:
 
     Keep it short, since the owner cannot finish a checkpoint meanwhile. A failure is an OSError.
     """
+    path = _target_of(path)
     failure: object = "it keeps changing"
     for pause in _PAUSES_SECONDS:
         if pause:
@@ -77,7 +78,13 @@ def _has_frames(log_path: str) -> bool:
 
 def files_of(path: str) -> tuple[str, str]:
     """A commit changes one of these."""
-    return path, f"{path}-wal"
+    target = _target_of(path)
+    return target, f"{target}-wal"
+
+
+def _target_of(path: str) -> str:
+    """SQLite keeps the log beside the file that a link leads to."""
+    return os.path.realpath(path) if os.path.islink(path) else path
 
 
 def stat_keys(path: str) -> tuple[StatKey | None, ...]:
