@@ -61,6 +61,7 @@ class Holder:
 
     def tell(self, session, name="SessionStart", **fields):
         hook.note(self.event(session, name, **fields), self.pid)
+        time.sleep(0.001)  # Times are rounded to that, and the next record must lie after the hook.
 
     def ask(self, session, details=ASKED):
         time.sleep(0.001)  # The call's time is rounded to that, and must not lie after the prompt.
