@@ -267,6 +267,8 @@ def test_a_guard_is_all_the_source_in_its_folder(box, handler):
         return list(guards_in(str(box.home), None, time.time() + 1))
 
     assert not guards_with("gate/node_modules/pi/index.js", 'emit("tool_call");')
+    assert not guards_with("node_modules/pi/index.js", 'emit("tool_call");')
+    assert not guards_with(".cache/gate.js", 'emit("tool_call");')
     assert not guards_with("gate/README.md", "It handles `tool_call`.")
     [guard] = guards_with(handler, 'pi.on("tool_call", check);')
     assert guards_with("gate/audit.log", "Blocked rm.") == [guard]

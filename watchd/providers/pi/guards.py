@@ -29,12 +29,18 @@ def guards_in(root: str, directory: str | None, loaded_at: float) -> Iterator[st
 
 
 def _files_of(extension: Path) -> Iterator[Path]:
-    """It is one file or a folder. Its dependencies may include pi, which names every event."""
+    """It is one file or a folder."""
     if os.path.isfile(extension):
         yield extension
-    for folder, subfolders, names in os.walk(extension):
-        subfolders[:] = [x for x in subfolders if x != "node_modules" and not x.startswith(".")]
-        yield from (Path(folder, x) for x in names if not x.startswith("."))
+    elif _is_source_folder(extension.name):
+        for folder, subfolders, names in os.walk(extension):
+            subfolders[:] = filter(_is_source_folder, subfolders)
+            yield from (Path(folder, x) for x in names if not x.startswith("."))
+
+
+def _is_source_folder(name: str) -> bool:
+    """Dependencies may include pi, which names every event."""
+    return name != "node_modules" and not name.startswith(".")
 
 
 def _there_since(path: Path, top: Path) -> float:
