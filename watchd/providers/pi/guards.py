@@ -22,10 +22,10 @@ def guards_in(root: str, directory: str | None, loaded_at: float) -> Iterator[st
     for top in folders:
         for extension in top.glob("extensions/*"):
             sources = sorted(x for x in _files_of(extension) if x.suffix in _SUFFIXES)
-            text = "\0".join(text_in(str(x)) for x in sources)
-            is_guard = any(event in text for event in _EVENTS)
+            texts = [text_in(str(x)) for x in sources]
+            is_guard = any(event in text for text in texts for event in _EVENTS)
             if is_guard and all(_there_since(x, top) <= loaded_at for x in sources):
-                yield f"of its extension {extension.name} ({digest(text).hex()[:8]})"
+                yield f"of its extension {extension.name} ({digest(*texts).hex()[:8]})"
 
 
 def _files_of(extension: Path) -> Iterator[Path]:
